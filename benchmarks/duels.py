@@ -177,7 +177,7 @@ DUELS = [
 def _prepared(library: str, data: str) -> tuple[Any, Any]:
     import contenders
 
-    from recsys_core.data.datasets import Dataset
+    from recsys_book.datasets.dataset import Dataset
 
     split = Dataset(data).load() if data == RATINGS else Dataset(data).positives()
     return split, getattr(contenders, library)(split)

@@ -41,9 +41,9 @@ def write_logs(folder: Path) -> list[str]:
     import numpy as np
     import pandas as pd
 
+    from recsys_book.datasets.recipes import ml1m
+    from recsys_book.datasets.simulator import World
     from recsys_core.causal.estimators import ESTIMATORS
-    from recsys_core.data.recipes import ml1m
-    from recsys_core.data.simulator import World
     from recsys_core.ranking.registry import RANKERS
     from recsys_core.rating.registry import MODELS
 

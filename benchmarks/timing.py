@@ -25,7 +25,7 @@ def peak_gb() -> float:
 def write(name: str, rows: list[dict[str, Any]]) -> None:
     from cpuinfo import get_cpu_info
 
-    from recsys_core.experiments.records import rounded, sealed
+    from recsys_book.experiments.records import rounded, sealed
 
     machine = f"{os.cpu_count()} cores of {get_cpu_info()['brand_raw']}, {platform.system()}"
     text = json.dumps(sealed(rounded({"rows": rows, "machine": machine})), indent=1)

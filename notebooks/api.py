@@ -6,8 +6,8 @@
 
 # %% tags=["remove-input"]
 import recsys_core
+from recsys_book.report import page, reference
 from recsys_core.evaluation.rankings import Evaluation
-from recsys_core.report import page, reference
 
 METHODS = {
     "Fitted": "predict interval recommend save",

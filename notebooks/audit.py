@@ -13,14 +13,15 @@ scheduler = None  # the address of a Dask scheduler
 methods = ["als", "cfboost"]  # models to add
 
 # %% tags=["hide-input"]
-from recsys_core.experiments.audit_run import AuditRun
-from recsys_core.report import audit_page, chapter, page
-from recsys_core.report.audit import Findings
+from recsys_book.experiments.audit_run import AuditRun
+from recsys_book.report import chapter, page
+from recsys_core.auditing.findings import Findings
+from recsys_core.auditing.page import blocks
 
 study = chapter.begin(globals() | {"datasets": path, "methods": None})
 added = [methods] if isinstance(methods, str) else list(methods or [])
 (record,) = study.runner.records([AuditRun(data, added) for data in study.plan.data("ML-1M")])
-page.show(audit_page.blocks(Findings(record["about"], record["arrays"])))
+page.show(blocks(Findings(record["about"], record["arrays"])))
 
 # %% [markdown]
 # ## Run it again

@@ -18,7 +18,7 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.report import beyond, chapter, page, ranking_plots, subgroups
+from recsys_book.report import beyond, chapter, page, ranking_plots, subgroups
 
 study = chapter.begin(globals())
 others, ours, dial, parts = study.compare(

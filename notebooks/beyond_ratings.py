@@ -21,7 +21,7 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
-from recsys_core.report import beyond, chapter, comparison, page
+from recsys_book.report import beyond, chapter, comparison, page
 
 study = chapter.begin(globals())
 *others, ours, parts = study.compare(

@@ -15,9 +15,10 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
+from recsys_book.report import chapter, page
+from recsys_core.auditing import plots
+from recsys_core.auditing.findings import WHO, Findings
 from recsys_core.evaluation.subgroups import TIME
-from recsys_core.report import chapter, page, plots
-from recsys_core.report.audit import WHO, Findings
 
 study = chapter.begin(globals() | {"datasets": path})
 (record,) = study.survey("beyond_audit")

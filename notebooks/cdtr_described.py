@@ -22,8 +22,8 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
-from recsys_core.experiments.cdtr import CDTR
-from recsys_core.report import chapter, comparison, data_plots, page, plots
+from recsys_book.experiments.cdtr import CDTR
+from recsys_book.report import chapter, comparison, data_plots, page, plots
 
 study = chapter.begin(globals())
 splits = data_plots.survey_frame(study.survey("cdtr_splits"))

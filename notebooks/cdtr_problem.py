@@ -14,7 +14,7 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
-from recsys_core.report import chapter, comparison, data_plots, page
+from recsys_book.report import chapter, comparison, data_plots, page
 
 study = chapter.begin(globals())
 skew = data_plots.survey_frame(study.survey("cdtr_table4"))

@@ -20,7 +20,7 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.report import chapter, comparison, page, plots
+from recsys_book.report import chapter, comparison, page, plots
 
 study = chapter.begin(globals())
 (outcomes,) = study.compare("cdtr_released")

@@ -21,7 +21,7 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
-from recsys_core.report import chapter, comparison, data_plots, page, plots
+from recsys_book.report import chapter, comparison, data_plots, page, plots
 
 study = chapter.begin(globals())
 usual, thinned, control = study.compare("cdtr_table2", "cdtr_table3", "cdtr_table3_control")

@@ -19,8 +19,8 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.experiments.cdtr import CDTR
-from recsys_core.report import chapter, comparison, page, plots
+from recsys_book.experiments.cdtr import CDTR
+from recsys_book.report import chapter, comparison, page, plots
 
 study = chapter.begin(globals())
 (outcomes,) = study.compare("cdtr_table1")

@@ -14,8 +14,8 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
+from recsys_book.report import chapter, data_plots, page
 from recsys_core.causal import losses, weights
-from recsys_core.report import chapter, data_plots, page
 
 study = chapter.begin(globals())
 found = data_plots.survey_frame(study.survey("cdtr_propensities"))

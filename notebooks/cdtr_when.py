@@ -19,7 +19,7 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.report import chapter, comparison, page, plots
+from recsys_book.report import chapter, comparison, page, plots
 
 study = chapter.begin(globals())
 simulated, coat = study.compare("cdtr_simulator", "cdtr_coat")

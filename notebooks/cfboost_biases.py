@@ -22,9 +22,9 @@ scheduler = None  # the address of a Dask scheduler
 # %% tags=["hide-input"]
 import pandas as pd
 
+from recsys_book.experiments.ranking_run import LINKS
+from recsys_book.report import chapter, comparison, data_plots, page, ranking_plots, subgroups
 from recsys_core.evaluation.subgroups import LOWEST
-from recsys_core.experiments.ranking_run import LINKS
-from recsys_core.report import chapter, comparison, data_plots, page, ranking_plots, subgroups
 
 study = chapter.begin(globals())
 surveys = data_plots.survey_frame(study.survey("cfboost_datasets"))

@@ -18,8 +18,8 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.experiments.cfboost import ADDED, PAPER
-from recsys_core.report import chapter, page, ranking_plots, subgroups
+from recsys_book.experiments.cfboost import ADDED, PAPER
+from recsys_book.report import chapter, page, ranking_plots, subgroups
 
 study = chapter.begin(globals())
 (outcomes,) = study.compare("cfboost_block")

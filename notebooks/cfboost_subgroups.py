@@ -18,8 +18,9 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.experiments.cfboost import ADDED, PAPER
-from recsys_core.report import chapter, comparison, page, ranking_plots, subgroups
+from recsys_book.experiments.cfboost import ADDED, PAPER
+from recsys_book.report import chapter, comparison, page, ranking_plots, subgroups
+from recsys_core.auditing.plots import TITLES
 
 study = chapter.begin(globals())
 (outcomes,) = study.compare("cfboost_subgroups")
@@ -76,7 +77,7 @@ for data, rows in frame.groupby("dataset", sort=False):
 
 # %% tags=["hide-input"]
 for (data, axis), rows in frame.groupby(["dataset", "axis"], sort=False):
-    caption = f"{data}: {rows.metric.iloc[0]} by {subgroups.TITLES[axis].lower()}"
+    caption = f"{data}: {rows.metric.iloc[0]} by {TITLES[axis].lower()}"
     page.table(subgroups.wide(rows), caption, fold=data != frame.dataset[0])
 if not frame.converged.all():
     page.say("† was stopped by its budget, and is left out of every comparison.")

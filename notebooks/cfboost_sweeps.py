@@ -19,7 +19,7 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
-from recsys_core.report import chapter, page, ranking_plots, subgroups
+from recsys_book.report import chapter, page, ranking_plots, subgroups
 
 study = chapter.begin(globals())
 swept, others = study.compare("cfboost_sweeps", "cfboost_fine")

@@ -6,7 +6,8 @@
 # was.
 
 # %% tags=["remove-input"]
-from recsys_core.report import page, reference
+from recsys_book.report import page, reference
+from recsys_core.auditing.blocks import Heading
 
 for name, (usage, options) in reference.commands().items():
-    page.show([page.Heading(name), usage, (options, "", False)])
+    page.show([Heading(name), usage, (options, "", False)])

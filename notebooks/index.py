@@ -10,9 +10,9 @@
 results = None  # a folder of records
 
 # %% tags=["remove-input"]
-from recsys_core.experiments.cdtr import CDTR
-from recsys_core.experiments.cfboost import CDS
-from recsys_core.report import beyond, chapter, comparison, page, subgroups
+from recsys_book.experiments.cdtr import CDTR
+from recsys_book.experiments.cfboost import CDS
+from recsys_book.report import beyond, chapter, comparison, page, subgroups
 
 study = chapter.begin(globals())
 table1, bayes = study.compare("cdtr_table1", "beyond_ratings")

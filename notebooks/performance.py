@@ -7,8 +7,8 @@
 results = None  # a folder of records
 
 # %% tags=["remove-input"]
-from recsys_core.experiments.records import Store
-from recsys_core.report import chapter, page, timings
+from recsys_book.experiments.records import Store
+from recsys_book.report import chapter, page, timings
 
 chapter.begin(globals())
 duels, (rows, machine) = timings.duels(), timings.read("interfaces")

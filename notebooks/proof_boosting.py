@@ -31,15 +31,15 @@ import numpy as np
 import pandas as pd
 import sympy
 
+from recsys_book.datasets.simulator import World
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.boosting import History, auc, boost, clicks, every_history
+from recsys_book.theory.exact import check_exactly, exactly, tally
+from recsys_book.theory.simulation import mean_and_error
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.losses import cross_entropy, ips_loss
-from recsys_core.data.simulator import World
 from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update, reweight
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.boosting import History, auc, boost, clicks, every_history
-from recsys_core.theory.exact import check_exactly, exactly, tally
-from recsys_core.theory.simulation import mean_and_error
 
 parameters(globals())
 use_theme()

@@ -31,13 +31,13 @@ import pandas as pd
 import sympy
 from scipy.special import logit
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory import formulas
+from recsys_book.theory.exact import SmallWorld, confounded, exactly, moments, tally
+from recsys_book.theory.simulation import TOLERANCE, Study, at, mean_and_error, over
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.losses import ips_um_loss
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory import formulas
-from recsys_core.theory.exact import SmallWorld, confounded, exactly, moments, tally
-from recsys_core.theory.simulation import TOLERANCE, Study, at, mean_and_error, over
 
 parameters(globals())
 use_theme()

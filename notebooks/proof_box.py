@@ -29,15 +29,15 @@ import numpy as np
 import pandas as pd
 import sympy
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.exact import check_exactly, confounded, corners, exactly, tally
+from recsys_book.theory.formulas import interval
+from recsys_book.theory.simulation import Study, mean_and_error
+from recsys_book.theory.worst_case import climb, closed_form, inside
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.adversary import Box, stretch
 from recsys_core.causal.losses import dr_um_loss, ips_um_loss
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.exact import check_exactly, confounded, corners, exactly, tally
-from recsys_core.theory.formulas import interval
-from recsys_core.theory.simulation import Study, mean_and_error
-from recsys_core.theory.worst_case import climb, closed_form, inside
 
 parameters(globals())
 use_theme()

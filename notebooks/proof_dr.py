@@ -25,13 +25,13 @@ import numpy as np
 import pandas as pd
 import sympy
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.exact import SmallWorld, check_exactly, moments
+from recsys_book.theory.formulas import dr_bias, dr_variance
+from recsys_book.theory.simulation import Study, check, over, squared_deviations
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.losses import dr_loss, imputation_gap
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.exact import SmallWorld, check_exactly, moments
-from recsys_core.theory.formulas import dr_bias, dr_variance
-from recsys_core.theory.simulation import Study, check, over, squared_deviations
 
 parameters(globals())
 use_theme()

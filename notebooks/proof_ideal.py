@@ -23,13 +23,13 @@ seed = 0
 # %% tags=["hide-input"]
 import pandas as pd
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.coverage import coverage, fresh_logs, learned, split_logs, true_loss
+from recsys_book.theory.simulation import Study
 from recsys_core import fit
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.coverage import coverage, fresh_logs, learned, split_logs, true_loss
-from recsys_core.theory.simulation import Study
 
 parameters(globals())
 use_theme()

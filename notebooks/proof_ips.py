@@ -25,13 +25,13 @@ seed = 0
 import pandas as pd
 import sympy
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.exact import SmallWorld, check_exactly, moments
+from recsys_book.theory.simulation import TOLERANCE, Study, check, mean_and_error, over
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.losses import ips_loss
 from recsys_core.causal.weights import ips_weights
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.exact import SmallWorld, check_exactly, moments
-from recsys_core.theory.simulation import TOLERANCE, Study, check, mean_and_error, over
 
 parameters(globals())
 use_theme()

@@ -27,14 +27,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from recsys_book.report import page, proof_plots
+from recsys_book.report.parameters import parameters
+from recsys_book.theory.coverage import fresh_logs, held_out, learned, range_coverage, true_loss
+from recsys_book.theory.exact import exactly, tally
+from recsys_book.theory.simulation import Study, TableModel, mean_and_error
+from recsys_book.theory.worst_case import normalised_ends, package_ends
+from recsys_core.auditing.theme import use_theme
 from recsys_core.causal.sensitivity import compare, loss_range, worst_normalised
-from recsys_core.report import page, proof_plots
-from recsys_core.report.parameters import parameters
-from recsys_core.report.theme import use_theme
-from recsys_core.theory.coverage import fresh_logs, held_out, learned, range_coverage, true_loss
-from recsys_core.theory.exact import exactly, tally
-from recsys_core.theory.simulation import Study, TableModel, mean_and_error
-from recsys_core.theory.worst_case import normalised_ends, package_ends
 
 parameters(globals())
 use_theme()

@@ -9,8 +9,8 @@ results = None  # a folder of records
 # %% tags=["remove-input"]
 from importlib.metadata import version
 
-from recsys_core.report import chapter, page
-from recsys_core.report.scorecard import cdtr, cfboost, table
+from recsys_book.report import chapter, page
+from recsys_book.scorecard import cdtr, cfboost, table
 
 study = chapter.begin(globals())
 papers = {"CDTR": cdtr.claims(study), "CFBoost": cfboost.claims(study)}

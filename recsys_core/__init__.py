@@ -1,10 +1,11 @@
-"""Debiased recommendation: CDTR, CFBoost and the experiments that reproduce them."""
+"""Debiased recommendation: CDTR, CFBoost, and what fitting and judging them on a log needs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from recsys_core.api import fit
+    from recsys_core.auditing.api import Audit, audit
     from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
     from recsys_core.causal.sensitivity import compare, loss_range
     from recsys_core.data.log import Log
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from recsys_core.ranking.base import Ranker
     from recsys_core.ranking.fitted import FittedRanker
     from recsys_core.rating.fitted import Fitted
-    from recsys_core.report.audit_api import Audit, audit
     from recsys_core.storage import load
 
 __all__ = [
@@ -38,8 +38,8 @@ __all__ = [
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Audit": "report.audit_api",
-    "audit": "report.audit_api",
+    "Audit": "auditing.api",
+    "audit": "auditing.api",
     "Fitted": "rating.fitted",
     "HeldOut": "causal.ideal",
     "hold_out": "causal.ideal",

@@ -1,17 +1,9 @@
-"""Where derived files go, and how any file is written."""
+"""Write a file whole or not at all."""
 
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-
-def cache_folder() -> Path:
-    """`RECSYS_CACHE`, or the platform's cache folder."""
-    import pooch
-
-    return Path(os.environ.get("RECSYS_CACHE") or pooch.os_cache("recsys_core"))
 
 
 @contextmanager

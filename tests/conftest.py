@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from recsys_core.cli import main
-from recsys_core.data.simulator import World
+from recsys_book.cli import main
+from recsys_book.datasets.simulator import World
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import psutil
 import pytest
 from pytest import approx
 
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import RankingSplit
 from recsys_core import audit, evaluate, fit, hold_out, read_log
-from recsys_core.data.positives import RankingSplit
 from recsys_core.data.side_tables import read_groups, read_lists
-from recsys_core.data.simulator import World
 from recsys_core.errors import InputError
 from recsys_core.evaluation import subgroups
 from recsys_core.evaluation.subgroups import AXES, TIME

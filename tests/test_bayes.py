@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import norm, truncnorm
 
+from recsys_book.datasets.simulator import World
 from recsys_core import fit, hold_out
-from recsys_core.data.simulator import World
 from recsys_core.errors import InputError
 from recsys_core.evaluation.metrics import rmse
 from recsys_core.kernels import gibbs, threads

@@ -11,9 +11,10 @@ from pytest import approx
 from scipy.optimize import nnls
 from scipy.special import softmax
 
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import RankingSplit
 from recsys_core import fit
-from recsys_core.data.positives import RankingSplit, matrix
-from recsys_core.data.simulator import World
+from recsys_core.data.positives import matrix
 from recsys_core.errors import InputError
 from recsys_core.evaluation.lists import top_k
 from recsys_core.kernels import related

@@ -7,8 +7,9 @@ import pytest
 from pytest import approx
 from scipy.special import softmax
 
-from recsys_core.data.positives import RankingSplit, matrix
-from recsys_core.data.simulator import World
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import RankingSplit
+from recsys_core.data.positives import matrix
 from recsys_core.evaluation.lists import top_k
 from recsys_core.ranking.base import Feedback
 from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
+from recsys_book.experiments.records import Store, sealed
 from recsys_core import load
-from recsys_core.experiments.records import Store, sealed
 
 
 def test_fit_predict_and_recommend(recsys, ratings, ratings_file):
@@ -100,7 +100,7 @@ def test_reproduce_results_and_verify(recsys, tmp_path):
 
 def test_help_and_plain_models_do_not_import_torch(ratings_file):
     script = (
-        "import sys, recsys_core.cli; assert 'numpy' not in sys.modules;"
+        "import sys, recsys_book.cli, recsys_core; assert 'numpy' not in sys.modules;"
         f"recsys_core.fit({str(ratings_file)!r}).recommend(); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -9,10 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 from test_runner import timeless
 
+from recsys_book.experiments.cluster import Cluster
+from recsys_book.experiments.records import Store
+from recsys_book.experiments.study import Study
 from recsys_core.errors import InputError, RunsFailed
-from recsys_core.experiments.cluster import Cluster
-from recsys_core.experiments.records import Store
-from recsys_core.experiments.study import Study
 
 pytestmark = pytest.mark.usefixtures("unfrozen")
 EXPERIMENTS = ["cdtr_table4", "cdtr_table2", "beyond_rankings"]
@@ -37,7 +37,7 @@ def start(ratings_file, monkeypatch):
 
     def command(results, *more):
         line = ["reproduce", *EXPERIMENTS, "--profile", "quick", "--dataset", "ratings.csv"]
-        script = "from recsys_core.cli import main; main()"
+        script = "from recsys_book.cli import main; main()"
         return subprocess.Popen([sys.executable, "-c", script, *line, "--results", results, *more])
 
     return command

@@ -10,16 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import described_split, item_time_frequency, skewed
 from recsys_core.data.cells import UNKNOWN, Coding, Split
 from recsys_core.data.clock import ANY_TIME, Clock
 from recsys_core.data.log import Log
-from recsys_core.data.simulator import World
-from recsys_core.data.splits import (
-    described_split,
-    item_time_frequency,
-    share_of_each_user,
-    skewed,
-)
+from recsys_core.data.splits import share_of_each_user
 from recsys_core.errors import InputError
 
 MONDAY = pd.Timestamp("2024-01-01", tz="UTC").timestamp()

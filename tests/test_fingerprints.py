@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from recsys_core.data.datasets import SIMULATOR, Dataset
+from recsys_book.datasets.dataset import SIMULATOR, Dataset
+from recsys_book.experiments.audit_run import AuditRun
+from recsys_book.experiments.prepared import prepared
+from recsys_book.experiments.ranking_run import AxesSurvey, RankingRun
+from recsys_book.experiments.rating_run import RatingRun
+from recsys_book.experiments.revisions import REVISIONS
+from recsys_book.experiments.surveys import TOPICS, Survey
 from recsys_core.evaluation.subgroups import AXES
-from recsys_core.experiments.audit_run import AuditRun
-from recsys_core.experiments.prepared import prepared
-from recsys_core.experiments.ranking_run import AxesSurvey, RankingRun
-from recsys_core.experiments.rating_run import RatingRun
-from recsys_core.experiments.revisions import REVISIONS
-from recsys_core.experiments.surveys import TOPICS, Survey
 from recsys_core.ranking.blend import FASTEST
 from recsys_core.ranking.registry import build
 from recsys_core.rating.bayes import Bayes

@@ -10,10 +10,11 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.metrics import ndcg_score
 
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import RankingSplit, core
 from recsys_core import evaluate, fit
 from recsys_core.data.log import Log
-from recsys_core.data.positives import RankingSplit, core, liked
-from recsys_core.data.simulator import World
+from recsys_core.data.positives import liked
 from recsys_core.errors import InputError
 from recsys_core.evaluation import lists
 from recsys_core.evaluation.gains import gains

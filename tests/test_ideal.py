@@ -13,14 +13,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from recsys_core import fit
-from recsys_core.causal import ideal
-from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
-from recsys_core.causal.sensitivity import Comparison, compare, loss_range
-from recsys_core.data.cells import Cells, Selection
-from recsys_core.data.clock import Clock
-from recsys_core.errors import InputError
-from recsys_core.theory.coverage import (
+from recsys_book.theory.coverage import (
     coverage,
     fresh_logs,
     held_out,
@@ -28,9 +21,16 @@ from recsys_core.theory.coverage import (
     split_logs,
     true_loss,
 )
-from recsys_core.theory.exact import exactly
-from recsys_core.theory.simulation import Study, TableModel, mean_and_error
-from recsys_core.theory.worst_case import normalised_ends, package_ends
+from recsys_book.theory.exact import exactly
+from recsys_book.theory.simulation import Study, TableModel, mean_and_error
+from recsys_book.theory.worst_case import normalised_ends, package_ends
+from recsys_core import fit
+from recsys_core.causal import ideal
+from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
+from recsys_core.causal.sensitivity import Comparison, compare, loss_range
+from recsys_core.data.cells import Cells, Selection
+from recsys_core.data.clock import Clock
+from recsys_core.errors import InputError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 

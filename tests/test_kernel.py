@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from recsys_book.datasets.simulator import World
 from recsys_core.causal.propensity import Propensities
 from recsys_core.causal.terms import Terms
 from recsys_core.data.cells import Cells
-from recsys_core.data.simulator import World
 from recsys_core.kernels import factors, threads
 from recsys_core.kernels.schedule import BIAS, FACTOR, schedule
 from recsys_core.rating.models import BPTF, MF, TMF, SVDpp, TimeSVDpp

@@ -11,7 +11,7 @@ import nbformat
 import papermill
 import pytest
 
-from recsys_core.experiments.study import EXPERIMENTS
+from recsys_book.experiments.study import EXPERIMENTS
 from recsys_core.ranking.registry import RANKERS
 from recsys_core.rating.registry import MODELS
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from own_models import Tower
 from pytest import approx
 
+from recsys_book.datasets.simulator import World
 from recsys_core import fit, load
 from recsys_core.causal.estimators import ESTIMATORS
 from recsys_core.causal.propensity import Propensities
-from recsys_core.data.simulator import World
 from recsys_core.errors import Diverged, InputError
 from recsys_core.evaluation.metrics import rmse
 from recsys_core.rating.concars import Convolutions, Side

@@ -10,9 +10,9 @@ from pytest import approx
 from scipy.sparse import csr_array
 from torch.nn.functional import logsigmoid, normalize, softplus
 
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.splits import RankingSplit
 from recsys_core import fit, load
-from recsys_core.data.positives import RankingSplit
-from recsys_core.data.simulator import World
 from recsys_core.errors import InputError
 from recsys_core.kernels import threads
 from recsys_core.ranking import linear

@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recsys_book.datasets.splits import described_split
 from recsys_core.data.clock import Clock
 from recsys_core.data.reader import tables
 from recsys_core.data.reading import read_log, read_pairs
-from recsys_core.data.splits import described_split
 from recsys_core.errors import InputError
 
 HEADER = "user,item,rating,timestamp\n"

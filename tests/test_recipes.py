@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recsys_core.data import recipes
-from recsys_core.data.datasets import Dataset
-from recsys_core.data.simulator import World
-from recsys_core.data.sources import Source
+from recsys_book.datasets import recipes
+from recsys_book.datasets.dataset import Dataset
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.sources import Source
 from recsys_core.errors import DataUnavailable, InputError
 
 INTER = ["user_id:token", "item_id:token", "rating:float", "timestamp:float", "wday:float"]
@@ -74,7 +74,7 @@ def folder(originals, tmp_path, monkeypatch):
     pins = {file: pin(folder, file) for file in files if ".train." not in file}
     monkeypatch.setattr(recipes, "ML1M_REBUILT", pins.pop("ml-1m/ratings.dat"))
     monkeypatch.setattr(recipes, "sources", lambda: pins)
-    monkeypatch.setattr("recsys_core.data.sources.sources", lambda: pins)
+    monkeypatch.setattr("recsys_book.datasets.sources.sources", lambda: pins)
     monkeypatch.setenv("RECSYS_DATA", str(folder))
     monkeypatch.setenv("RECSYS_CACHE", str(tmp_path / "cache"))
     forget()

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from recsys_core.experiments.export import entries, table
-from recsys_core.experiments.records import Store
-from recsys_core.experiments.study import COMPARISONS, EXPERIMENTS, Study
-from recsys_core.experiments.verify import job_of
-from recsys_core.report.comparison import published
+from recsys_book.experiments.export import entries, table
+from recsys_book.experiments.records import Store
+from recsys_book.experiments.study import COMPARISONS, EXPERIMENTS, Study
+from recsys_book.experiments.verify import job_of
+from recsys_book.report.comparison import published
 
 RESULTS = Path(__file__).parents[1] / "results"
 

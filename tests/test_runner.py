@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import ttest_rel
 
-from recsys_core.data.datasets import Dataset
+from recsys_book.datasets.dataset import Dataset
+from recsys_book.experiments import rating_run, revisions
+from recsys_book.experiments.prepared import Prepared
+from recsys_book.experiments.records import Store, sealed
+from recsys_book.experiments.search import Search
+from recsys_book.experiments.study import Study
+from recsys_book.experiments.verify import check
 from recsys_core.errors import Diverged, InputError, RecordError, RunsFailed
 from recsys_core.evaluation.significance import Folded, paired_change
-from recsys_core.experiments import rating_run, revisions
-from recsys_core.experiments.prepared import Prepared
-from recsys_core.experiments.records import Store, sealed
-from recsys_core.experiments.search import Search
-from recsys_core.experiments.study import Study
-from recsys_core.experiments.verify import check
 
 pytestmark = pytest.mark.usefixtures("unfrozen")
 

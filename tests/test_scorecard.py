@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from recsys_core.experiments.study import Study
-from recsys_core.report.scorecard import cdtr, cfboost, rules
+from recsys_book.experiments.study import Study
+from recsys_book.scorecard import cdtr, cfboost, rules
 
 PRINTED = {
     cdtr: {

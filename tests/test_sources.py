@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from recsys_core.data.sources import Source, sources
+from recsys_book.datasets.sources import Source, sources
 from recsys_core.errors import DataUnavailable
 
 FILE = "toy/ratings.csv"

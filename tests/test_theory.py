@@ -11,12 +11,10 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import logit
 
-from recsys_core.data.simulator import World
-from recsys_core.errors import InputError
-from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update, reweight
-from recsys_core.theory import formulas
-from recsys_core.theory.boosting import History, auc, boost, clicks, every_history
-from recsys_core.theory.exact import (
+from recsys_book.datasets.simulator import World
+from recsys_book.theory import formulas
+from recsys_book.theory.boosting import History, auc, boost, clicks, every_history
+from recsys_book.theory.exact import (
     SmallWorld,
     check_exactly,
     confounded,
@@ -25,9 +23,11 @@ from recsys_core.theory.exact import (
     moments,
     tally,
 )
-from recsys_core.theory.formulas import dr_bias, dr_variance, interval
-from recsys_core.theory.simulation import Study, check, mean_and_error, over, squared_deviations
-from recsys_core.theory.worst_case import climb, closed_form, inside
+from recsys_book.theory.formulas import dr_bias, dr_variance, interval
+from recsys_book.theory.simulation import Study, check, mean_and_error, over, squared_deviations
+from recsys_book.theory.worst_case import climb, closed_form, inside
+from recsys_core.errors import InputError
+from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update, reweight
 
 seeded = settings(derandomize=True, deadline=None, max_examples=20, database=None)
 HALF = ["1/2", "1/2"]

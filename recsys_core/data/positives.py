@@ -1,14 +1,10 @@
 """Implicit feedback: who chose what, as sparse users x items matrices."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from recsys_core.data.cells import Coding
-from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
 from recsys_core.errors import InputError
 
@@ -59,34 +55,3 @@ def liked(log: Log, threshold: float | None = None) -> Log:
     if not len(kept):
         raise InputError(f"no rating reaches the threshold {threshold:g}")
     return kept
-
-
-def core(log: Log, per_user: int, per_item: int) -> Log:
-    """Drop users and items with too few rows, until none is left to drop."""
-    while True:
-        users, items = np.bincount(log.user)[log.user], np.bincount(log.item)[log.item]
-        if (kept := (users >= per_user) & (items >= per_item)).all():
-            return log
-        log = log.take(kept)
-
-
-@dataclass(frozen=True, eq=False)
-class RankingSplit:
-    """`block` holds the positives of a fully observed block of users and items, if there is one."""
-
-    train: csr_array
-    valid: csr_array
-    test: csr_array
-    block: csr_array | None = None
-    block_items: NDArray[np.bool_] | None = None
-
-    @classmethod
-    def of(cls, log: Log, block: Log | None = None) -> Self:
-        """70, 10 and 20 percent of the pairs, at random."""
-        coding = Coding.of(log, Clock())
-        train, valid, test = divided(coded(log, coding), (0.7, 0.1, 0.2))
-        if not valid.nnz:
-            raise InputError("a log needs at least 10 positives to be split")
-        if block is None:
-            return cls(train, valid, test)
-        return cls(train, valid, test, coded(block, coding), coding.item_ids.isin(block.item_ids))

@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recsys_core.data.cells import UNKNOWN, Cells
-
 FOLDS = 20
 
 
@@ -30,21 +28,3 @@ def fold_sums(
         .reshape(-1, FOLDS)
         .astype(np.float64)
     )
-
-
-def user_folds(cells: Cells) -> NDArray[np.int64]:
-    """A fold for each row, the same for all rows of a known user."""
-    return np.where(cells.user == UNKNOWN, np.arange(len(cells)), cells.user) % FOLDS
-
-
-def frequency_fifths(train: Cells, test: Cells) -> NDArray[np.int64]:
-    """Equal fifths of the test rows, from the most frequent (item, time id) in training (0) down.
-
-    Ties go by the item's whole count, and then by a fixed random order.
-    """
-    counts = np.pad(train.item_time_counts(), ((0, 1), (0, 0)))  # the last row is UNKNOWN's
-    luck = np.random.default_rng(0).random(len(test))
-    order = np.lexsort((luck, -counts.sum(axis=1)[test.item], -counts[test.item, test.time]))
-    fifth = np.empty(len(test), np.int64)
-    fifth[order] = np.arange(len(test)) * 5 // len(test)
-    return fifth

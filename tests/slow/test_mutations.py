@@ -46,14 +46,15 @@ BREAKS = {
 @pytest.mark.parametrize("what", BREAKS)
 def test_a_break_is_caught(what, tmp_path):
     file, old, new, guard = BREAKS[what]
-    for part in ("recsys_core", "tests", "results", "notebooks"):
+    for part in ("recsys_core", "book/recsys_book", "tests", "results", "notebooks"):
         shutil.copytree(ROOT / part, tmp_path / part)
     shutil.copy(ROOT / "_toc.yml", tmp_path)  # by which the package finds results/
     text = (tmp_path / file).read_text("utf-8")
     assert old in text
     (tmp_path / file).write_text(text.replace(old, new, 1), "utf-8")
     command = [sys.executable, "-m", "pytest", "-xq", "--nbval", "--nbval-current-env", guard]
-    env = os.environ | {"PYTHONPATH": str(tmp_path), "RECSYS_FROZEN": "1"}
+    packages = os.pathsep.join([str(tmp_path), str(tmp_path / "book")])
+    env = os.environ | {"PYTHONPATH": packages, "RECSYS_FROZEN": "1"}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 1 and "1 failed" in done.stdout
     assert "altered or damaged" in done.stdout if "record" in what else "assert" in done.stdout

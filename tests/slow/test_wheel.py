@@ -13,6 +13,7 @@ def test_reproduce_and_audit_from_an_installed_copy(unfrozen, ratings_file, tmp_
 
     url = f"git+{Path(__file__).parents[2].as_uri()}"
     run("-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", url)
-    assert str(tmp_path) in run("-c", "import recsys_core; print(recsys_core.__file__)")
+    for package in ("recsys_core", "recsys_book"):
+        assert str(tmp_path) in run("-c", f"import {package}; print({package}.__file__)")
     assert "beyond_live" in run("site/bin/recsys", "reproduce", "--profile", "quick", "--jobs", "2")
     assert "For ratings" in run("site/bin/recsys", "audit", "ratings.csv", "--out", "report.html")

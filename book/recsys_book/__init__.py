@@ -1,0 +1,1 @@
+"""What only the book and the command line need. It builds on `recsys_core`."""

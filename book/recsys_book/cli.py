@@ -1,0 +1,337 @@
+"""The `recsys` command: a thin layer over the package, which it imports only when needed."""
+
+import inspect
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from recsys_core.errors import InputError, RecsysError, RunsFailed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer(
+    help="Fit debiased recommenders, and reproduce the book's experiments.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Results = Annotated[
+    Path | None, Option(help="Use this folder alone, in place of results/ and its ignored overlay.")
+]
+OwnClass = Annotated[str | None, Option(help="package:Class, if you fitted a class of your own.")]
+Extra = Annotated[list[str] | None, Option(help="Add rows for package:Class. Repeatable.")]
+Datasets = Annotated[
+    list[str] | None, Option(help="A named data set or a log, in place of the usual. Repeatable.")
+]
+RawIds = Annotated[
+    bool, Option("--raw-ids", help="Write every id exactly, even one that looks like a formula.")
+]
+Threshold = Annotated[
+    float | None, Option(help="The least rating of a positive; 60% up the scale by default.")
+]
+Seed = Annotated[int, Option(help="Fixes every random choice.")]
+READING = {
+    "user_column": "The user column: a name, or a position from 1.",
+    "item_column": "The item column.",
+    "rating_column": "The rating column, or none.",
+    "timestamp_column": "The time column, or none.",
+    "separator": "The text between fields, or tab or space.",
+    "date_format": "A strptime pattern, or s, ms, us, ns or excel.",
+    "zone": "The zone of weekdays, and of times written without one.",
+    "decimal": "The decimal mark.",
+    "encoding": "The encoding of a file that is not in Unicode.",
+    "sheet": "The sheet of a workbook.",
+    "scale": "Such as 1..5, to refuse any rating outside it.",
+}
+
+
+def reads(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `read_log`, which reach it as `reading`."""
+
+    @wraps(command)
+    def wrapped(**given: Any) -> None:
+        stated = {name.removesuffix("_column"): given.pop(name) for name in READING}
+        command(**given, reading={name: v for name, v in stated.items() if v is not None})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    for name, text in READING.items():
+        flag = Option("--" + name.removesuffix("_column").replace("_", "-"), help=text)
+        kind = inspect.Parameter.KEYWORD_ONLY
+        own.append(
+            inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, flag])
+        )
+    wrapped.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {p.name: p.annotation for p in own}
+    return wrapped
+
+
+def _settings(pairs: list[str] | None) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {pair!r}")
+        settings[name] = value
+        with suppress(ValueError):  # anything else is text
+            settings[name] = json.loads(value.lower().replace("none", "null"))
+    return settings
+
+
+def _check_output(out: Path, *inputs: Path | None) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; --out takes a file name")
+    if any(path and path.exists() and out.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is also an input; choose another --out")
+
+
+def _write(table: "pd.DataFrame", out: Path, raw_ids: bool) -> None:
+    from recsys_core.data.writing import guarded, write_csv
+
+    safe = table if raw_ids else guarded(table)
+    write_csv(safe, out)
+    if count := sum((safe[name] != table[name]).sum() for name in ("user", "item")):
+        note = "would run as formulas in a spreadsheet, and got an apostrophe; --raw-ids keeps them"
+        print(f"{count:,} ids {note}", file=sys.stderr)
+    print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
+
+
+@app.command()
+@reads
+def describe(
+    log: Path, reading: dict, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Show what was understood: a log's size, ratings and times, and the column of each role."""
+    from recsys_core.data.reading import read_log
+
+    rows = read_log(log, **reading)
+    roles = ["user", "item", "rating", "timestamp"]
+    summary = rows.summary() | {f"{role}_from": rows.columns.get(role) for role in roles}
+    lines = [f"{name:16}{'-' if value is None else value}" for name, value in summary.items()]
+    print(json.dumps(summary) if as_json else "\n".join(lines))
+
+
+@app.command()
+@reads
+def fit(
+    log: Path,
+    reading: dict,
+    out: Annotated[Path, Option(help="The model file to write.")],
+    model: Annotated[
+        str | None,
+        Option(
+            help="For ratings: bayes (the default), mean, bias, mf, svdpp, timesvdpp, bptf, tmf, "
+            "concars. For ranking: blend (the default without ratings), als, "
+            "popular, logistic-mf, bpr, multvae, "
+            "loca, lft, enlft, pc, bc-loss, zero-sum, cfadaboost, cfboost, ease. Or package:Class."
+        ),
+    ] = None,
+    estimator: Annotated[
+        str, Option(help="naive, dancer, ips, ips-um, dr, dr-um or rd-dr.")
+    ] = "naive",
+    time: Annotated[str, Option(help="bins or weekday.")] = "bins",
+    valid: Annotated[Path | None, Option(help="Held-out rows that stop or tune the fit.")] = None,
+    threshold: Threshold = None,
+    seed: Seed = 0,
+    setting: Annotated[
+        list[str] | None, Option("--set", help="A hyper-parameter, as NAME=VALUE. Repeatable.")
+    ] = None,
+) -> None:
+    """Fit a rating model or a ranker to a log, and save it."""
+    from tqdm import tqdm
+
+    from recsys_core.api import fit_with
+    from recsys_core.data.reading import read_log
+
+    _check_output(out, log, valid)
+    settings, zone = _settings(setting), reading.get("zone", "UTC")
+    rows, held = read_log(log, **reading), valid and read_log(valid, **reading)
+    with tqdm(unit=" epochs", disable=None, leave=False) as bar:
+        fitted = fit_with(
+            rows, model, estimator, held, time, zone, threshold, seed, bar.update, settings
+        )
+    fitted.save(out)
+    print(f"Saved {fitted} to {out}: {fitted.summary()}")
+
+
+@app.command()
+@reads
+def predict(
+    saved: Annotated[Path, Argument(metavar="MODEL")],
+    pairs: Path,
+    reading: dict,
+    out: Annotated[Path, Option(help="The CSV file to write: user, item, prediction.")],
+    model: OwnClass = None,
+    interval: Annotated[
+        float | None, Option(help="Add the low and high of an interval, such as 0.95.")
+    ] = None,
+    mark: Annotated[
+        bool, Option("--mark", help="Add a column, fallback, that is true for an unknown id.")
+    ] = False,
+    raw_ids: RawIds = False,
+) -> None:
+    """Predict a rating, or a ranker's score, for each user,item[,timestamp] row, in order."""
+    from recsys_core.data.reading import read_pairs
+    from recsys_core.storage import load
+
+    _check_output(out, saved, pairs)
+    fitted = load(saved, model)
+    reading.pop("scale", None)  # ratings are not read
+    rows = read_pairs(pairs, **{"zone": fitted.coding.clock.zone} | reading)
+    table = rows.to_frame()[["user", "item"]].assign(prediction=fitted.predict(rows))
+    if interval is not None:
+        if not hasattr(fitted, "interval"):
+            raise InputError("only bayes gives intervals")
+        table = table.join(fitted.interval(rows, interval)[["low", "high"]])
+    _write(table.assign(fallback=~fitted.cells(rows).known) if mark else table, out, raw_ids)
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def recommend(
+    context: typer.Context,
+    saved: Annotated[Path, Argument(metavar="MODEL")],
+    out: Annotated[Path, Option(help="The CSV file to write: user, rank, item, score.")],
+    k: Annotated[int, Option("-k", help="Items for each user.")] = 20,
+    user: Annotated[list[str] | None, Option(help="Only these users: --user ID [ID ...].")] = None,
+    at: Annotated[str | None, Option(help="The time to recommend for.")] = None,
+    model: OwnClass = None,
+    raw_ids: RawIds = False,
+) -> None:
+    """List each user's best unseen items."""
+    from recsys_core.storage import load
+
+    if context.args and not user:
+        raise InputError(f"unexpected argument {context.args[0]!r}")
+    _check_output(out, saved)
+    _write(
+        load(saved, model).recommend(k, [*user, *context.args] if user else None, at), out, raw_ids
+    )
+
+
+@app.command()
+@reads
+def audit(
+    log: Path,
+    reading: dict,
+    out: Annotated[Path, Option(help="The HTML page to write.")],
+    method: Annotated[
+        list[str] | None, Option(help="Add a ranker or rating model, such as cfboost. Repeatable.")
+    ] = None,
+    held_out: Annotated[Path | None, Option(help="Test rows, in place of a random fifth.")] = None,
+    recommendations: Annotated[
+        Path | None, Option(help="Your own lists, as user, rank and item. Needs --held-out.")
+    ] = None,
+    user_groups: Annotated[Path | None, Option(help="Users with an attribute to group by.")] = None,
+    item_groups: Annotated[Path | None, Option(help="Items with an attribute to group by.")] = None,
+    user_attribute: Annotated[str | None, Option(help="Its column; the second by default.")] = None,
+    item_attribute: Annotated[str | None, Option(help="Its column; the second by default.")] = None,
+    threshold: Threshold = None,
+    seed: Seed = 0,
+) -> None:
+    """Find whom recommenders fail on a log, and whether debiasing helps."""
+    import recsys_core
+
+    _check_output(out, log, held_out, recommendations, user_groups, item_groups)
+    found = recsys_core.audit(
+        recsys_core.read_log(log, **reading),
+        method or (),
+        held_out=held_out and recsys_core.read_log(held_out, **reading),
+        recommendations=recommendations,
+        user_groups=user_groups,
+        item_groups=item_groups,
+        user_attribute=user_attribute,
+        item_attribute=item_attribute,
+        threshold=threshold,
+        seed=seed,
+        progress=True,
+    )
+    found.save(out, f"Audit of {log.name}")
+    print(f"{found}\nWrote {out}")
+
+
+@app.command()
+def reproduce(
+    experiments: Annotated[list[str] | None, Argument(help="All by default.")] = None,
+    profile: Annotated[str, Option(help="quick, paper or full.")] = "paper",
+    results: Results = None,
+    jobs: Annotated[int, Option(min=1, help="Worker processes.")] = 1,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    dataset: Datasets = None,
+    extra_model: Extra = None,
+    prune: Annotated[
+        bool, Option(help="Then delete the records in --results that this run did not use.")
+    ] = False,
+) -> None:
+    """Train and record whatever is missing. A stopped run resumes."""
+    from recsys_book.experiments.export import entries
+    from recsys_book.experiments.study import Study
+
+    if prune and (experiments or dataset or not results):
+        raise InputError("--prune needs --results, and every experiment on its usual data sets")
+    study = Study(
+        profile, dataset, results=results, extra_models=extra_model, jobs=jobs, scheduler=scheduler
+    )
+    used, failures = set(), []
+    for name in study.named(experiments):
+        before = len(study.runner.fresh)
+        try:
+            keys = {record["key"] for _, record in entries(study, name)}
+        except RunsFailed as error:
+            failures.append(f"{name}: {error}")
+            continue
+        print(
+            f"{name}: {len(keys):,} records, {len(study.runner.fresh) - before:,} new", flush=True
+        )
+        used |= keys
+    if failures:
+        raise RunsFailed("; ".join(failures))
+    if prune:
+        print(f"Deleted {study.runner.store.keep_only(used):,} unused records")
+
+
+@app.command("results")
+def export(results: Results = None) -> None:
+    """Print every record as one CSV."""
+    from recsys_book.experiments.export import table
+    from recsys_core.data.writing import csv_text, guarded
+
+    sys.stdout.write(csv_text(guarded(table(results))))
+
+
+@app.command()
+def verify(
+    sample: Annotated[int, Option(min=1, help="How many records to retrain.")] = 5,
+    seed: Annotated[int, Option(min=0, help="Chooses the sample.")] = 0,
+    max_seconds: Annotated[float, Option(help="Leave out records that took longer.")] = 60,
+    results: Results = None,
+) -> None:
+    """Retrain records drawn at random, from the raw files. Exit 1 on a mismatch."""
+    from recsys_book.experiments.verify import checks
+
+    passed = True
+    for check in checks(results, sample, seed, max_seconds):
+        print(check, flush=True)
+        passed &= check.passed
+    if not passed:
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"recsys: {text}", file=sys.stderr)
+            app()
+    except MemoryError as error:
+        sys.exit(f"recsys: this job ran out of memory. {error}")
+    except (RecsysError, OSError) as error:
+        sys.exit(f"recsys: {error}")

@@ -1,0 +1,167 @@
+"""A description of one split, small enough to store in a record and to send to a worker."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+from recsys_book.datasets import recipes
+from recsys_book.datasets.ranking_recipes import CORES, ranking_split
+from recsys_book.datasets.simulator import World
+from recsys_book.datasets.sources import under
+from recsys_book.datasets.splits import RankingSplit, described_split, skewed
+from recsys_core.data.cells import Split
+from recsys_core.data.clock import Clock
+from recsys_core.data.log import Log
+from recsys_core.data.positives import liked
+from recsys_core.errors import InputError
+
+SIMULATOR = "Simulator"
+AUTHORS = "-authors"  # as in "Food-authors": the authors' own training file
+NAMES = (
+    *recipes.RELEASES,
+    *(name + AUTHORS for name in recipes.RELEASES),
+    "Coat",
+    *CORES,
+    SIMULATOR,
+)
+SIZES = {"ML-1M": 500_000, "Amazon": 60_000, "Food": 300_000, "Coat": 6_000}
+SIZES |= {"CDs & Vinyl": 200_000, "Yelp": 230_000, "KuaiRec": 580_000}
+
+
+SUPPLIED: dict[str, Any] = {}  # on a cluster's worker: what the client read for the current job
+T = TypeVar("T")
+
+
+def _from_disk(read: Callable[["Dataset"], T]) -> Callable[["Dataset"], T]:
+    @wraps(read)
+    def method(self: "Dataset") -> T:
+        return SUPPLIED[read.__name__] if read.__name__ in SUPPLIED else read(self)
+
+    return method
+
+
+@lru_cache(maxsize=2)
+def _own_log(path: str, _stamp: tuple[int, int]) -> tuple[Log, str]:
+    from recsys_core.data.reading import read_log
+
+    log = read_log(path)
+    return log, log.digest()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A named data set or the path of a log, and how to split it.
+
+    `described` asks for the split of the paper's section 5.1, which a user's log always gets.
+    `rho` and `size` thin the training rows as in Table 3. `dials` set the simulated world.
+    """
+
+    name: str
+    time: str = "S1"
+    described: bool = False
+    rho: float | None = None
+    size: int | None = None
+    dials: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.time not in ("S1", "S2"):
+            raise InputError(f"the time setting must be S1 or S2, not {self.time!r}")
+        if self.name not in NAMES and not Path(self.name).is_file():
+            raise InputError(f"{self.name!r} is neither a file nor one of {', '.join(NAMES)}")
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    @property
+    def _release(self) -> str:
+        return self.name.removesuffix(AUTHORS)
+
+    def _own(self) -> tuple[Log, str]:
+        stat = Path(self.name).stat()
+        return _own_log(self.name, (stat.st_mtime_ns, stat.st_size))
+
+    @_from_disk
+    def source(self) -> str:
+        """A hash of the pinned files, or of a user's rows. Named data need not be on disk."""
+        if self.name == SIMULATOR:
+            return ""
+        if self.name not in NAMES:
+            return self._own()[1][:16]
+        if self.name in CORES:
+            files = under(CORES[self.name][0])
+        else:
+            files = recipes.pinned_files(self._release)
+        pins = "".join(str(file.sha256) for file in files)
+        return hashlib.sha256(pins.encode()).hexdigest()[:16]
+
+    @property
+    def has_variants(self) -> bool:
+        return self.name == "ML-1M" or (self.name == "ML-1M" + AUTHORS and self.described)
+
+    @_from_disk
+    def variant(self) -> str:
+        """Which of ML-1M's two variants this machine has; empty for any other data set."""
+        return recipes.whole_log("ML-1M")[1] if self.has_variants else ""
+
+    @_from_disk
+    def whole(self) -> tuple[Log, Clock]:
+        """Every row before any split, and the clock of this time setting."""
+        if self.name in CORES:
+            raise InputError(f"{self.name} has no ratings; it serves the ranking experiments")
+        if self._release in recipes.RELEASES:
+            clock = recipes.RELEASES[self._release].clock(self.time)
+            return recipes.whole_log(self._release)[0], clock
+        if self.name == "Coat":
+            log = recipes.coat_split()[0]
+        else:
+            log = World(**self.dials).log() if self.name == SIMULATOR else self._own()[0]
+        return log, Clock.of(log, "bins" if self.time == "S1" else "weekday")
+
+    @_from_disk
+    def logs(self) -> tuple[Log, Log, Log, Clock]:
+        """The training, validation and test logs, and their clock."""
+        if self.name.endswith(AUTHORS) and self.name in NAMES and not self.described:
+            clock = recipes.RELEASES[self._release].clock(self.time)
+            train, valid, test = recipes.released_split(self._release, self.time)
+        else:
+            log, clock = self.whole()
+            if self.name in recipes.RELEASES and not self.described:
+                train, valid, test = recipes.authors_split(self.name, self.time)
+            elif self.name == "Coat" and not self.described:
+                train, valid, test = recipes.coat_split()
+            else:
+                train, valid, test = described_split(log, clock)
+        if self.rho is not None:
+            train = skewed(train, clock, self.rho, self.size)
+        return train, valid, test, clock
+
+    @_from_disk
+    def load(self) -> Split:
+        if self.name == SIMULATOR and not self.described and self.rho is None:
+            return World(**self.dials).split()
+        return Split.of(*self.logs())
+
+    @_from_disk
+    def log(self) -> Log:
+        """Every row, with or without ratings."""
+        return self.whole()[0] if self.name in NAMES else self._own()[0]
+
+    @_from_disk
+    def positives(self) -> RankingSplit:
+        """The split for ranking. In a log with ratings, the high ones are the positives."""
+        if self.name in CORES:
+            return ranking_split(self.name)
+        if self.name == SIMULATOR:
+            return RankingSplit.of(World(**self.dials).implicit())
+        return RankingSplit.of(liked(self.log()))
+
+    def rows(self) -> int:
+        """Roughly the number of training rows, without loading a named data set."""
+        if self.name == SIMULATOR:
+            world = World(**self.dials)
+            return world.users * world.per_user
+        rows = SIZES[self._release] if self.name in NAMES else len(self._own()[0]) // 2
+        return self.size or int(rows * 0.25 ** (self.rho or 0))

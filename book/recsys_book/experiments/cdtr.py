@@ -1,0 +1,253 @@
+"""The rows of each experiment on CDTR."""
+
+from dataclasses import replace
+from itertools import product
+
+from recsys_book.datasets.dataset import SIMULATOR, Dataset
+from recsys_book.experiments.plan import Plan
+from recsys_book.experiments.rows import Row
+from recsys_book.experiments.surveys import Survey
+from recsys_core.causal.estimators import GAMMAS
+
+ALL, TWO = ("ML-1M", "Amazon", "Food"), ("ML-1M", "Food")
+CDTR = {"IPS": "ips", "IPS-UM": "ips-um", "DR": "dr", "DR-UM": "dr-um"}
+BLOCK = {"base": "naive", "DANCER": "dancer"} | CDTR
+REFERENCE = {"mean": "mean", "bias": "bias", "MF": "mf"}
+BACKBONE = {"TimeSVD++": "naive"} | CDTR  # as Tables 2 and 3 spell it
+RHOS = (0.5, 1, 2)
+
+
+def _block(
+    plan: Plan, data: Dataset, backbone: str, model: str, fixed: dict | None = None
+) -> list[Row]:
+    labels = {"time_setting": data.time, "backbone": backbone}
+    return [
+        plan.row(data, model, estimator, fixed, **labels, method=method)
+        for method, estimator in BLOCK.items()
+    ]
+
+
+def _with_reference(plan: Plan, data: Dataset) -> list[Row]:
+    """The TimeSVD++ block, under the three rows that any method should beat."""
+    labels = {"time_setting": data.time, "backbone": "reference"}
+    simple = [plan.row(data, m, "naive", **labels, method=name) for name, m in REFERENCE.items()]
+    return simple + _block(plan, data, "TimeSVD++", "timesvdpp")
+
+
+def _concars(plan: Plan, data: Dataset) -> list[Row]:
+    """Each row starts from a narrow MF that was tuned under the same estimator."""
+    budget = plan.budget
+    starts = _block(plan, data, "CoNCARS start", "mf", {"dim": budget.concars["dim"] - 2})
+    rows = _block(plan, data, "CoNCARS", "concars", budget.concars)
+    seeds = min(budget.concars_seeds, starts[0].seeds)
+    return [
+        *(
+            replace(row, start=start, trials=budget.concars_trials, seeds=seeds)
+            for row, start in zip(rows, starts, strict=True)
+        ),
+        *(replace(start, seeds=seeds) for start in starts),
+    ]
+
+
+def table1(plan: Plan) -> list[Row]:
+    rows = []
+    for data in plan.data(*ALL, time="S1") + plan.data(*ALL, time="S2"):
+        others = [
+            ("TimeSVD++", "IPS uncapped", "timesvdpp", "ips", {"cap": None}),
+            ("static", "SVD++", "svdpp", "naive", {}),
+            ("static", "RD-DR", "mf", "rd-dr", {}),
+            ("TMF", "base", "tmf", "naive", {}),
+            ("TMF", "DANCER", "tmf", "dancer", {}),
+        ]
+        rows += _with_reference(plan, data)
+        for backbone, method, model, estimator, fixed in others:
+            labels = {"time_setting": data.time, "backbone": backbone, "method": method}
+            rows.append(plan.row(data, model, estimator, fixed, **labels))
+        rows += _block(plan, data, "BPTF", "bptf") + _concars(plan, data)
+        for model in plan.extra_raters:
+            rows += _block(plan, data, model, model)
+    return rows
+
+
+def _models(plan: Plan) -> list[tuple[str, str]]:
+    return [("TimeSVD++", "timesvdpp"), *((model, model) for model in plan.extra_raters)]
+
+
+def table2(plan: Plan) -> list[Row]:
+    rows = []
+    for data, (backbone, model) in product(plan.data(*TWO), _models(plan)):
+        for method, estimator in BACKBONE.items():
+            variants: dict[str, dict] = {"full": {}}
+            for variant, part in (("w/o V", "item"), ("w/o T", "time")) * (method in CDTR):
+                idle = {f"gamma_{part}": 1.0} if method.endswith("UM") else {}
+                variants[variant] = {f"{part}_weight": False} | idle
+            labels = {"backbone": backbone, "method": method}
+            rows += [
+                plan.row(data, model, estimator, fixed, **labels, variant=variant)
+                for variant, fixed in variants.items()
+            ]
+    return rows
+
+
+def _thinned(plan: Plan, splits: list[Dataset]) -> list[Row]:
+    rows = []
+    for data in splits:
+        labels = {"rho": data.rho, "backbone": "reference"}
+        rows += [plan.row(data, name, "naive", **labels, method=name) for name in ("mean", "bias")]
+        for (backbone, model), (method, estimator) in product(_models(plan), BACKBONE.items()):
+            labels |= {"backbone": backbone, "method": method}
+            rows.append(plan.row(data, model, estimator, **labels))
+    return rows
+
+
+def thinned_splits(plan: Plan) -> list[Dataset]:
+    return [replace(data, rho=rho) for data in plan.data(*TWO) for rho in RHOS]
+
+
+def table3(plan: Plan) -> list[Row]:
+    return _thinned(plan, thinned_splits(plan))
+
+
+def table3_control(plan: Plan) -> list[Row]:
+    """The same skews at one size: on ML-1M, about what the strongest skew leaves."""
+    splits = product(plan.data("ML-1M"), (0, *RHOS))
+    return _thinned(plan, [replace(d, rho=r, size=max(d.rows() * 2 // 25, 200)) for d, r in splits])
+
+
+def gamma(plan: Plan) -> list[Row]:
+    """Each Γ in turn, with the other at 1 and every other setting from Table 1's winner."""
+    points = [("neither", 1.0), *product(("item", "time"), GAMMAS)]
+    rows = []
+    for data, method in product(plan.data(*TWO), ("IPS-UM", "DR-UM")):
+        start = plan.row(data, "timesvdpp", CDTR[method], method=method)
+        for adversary, (swept, value) in product(("mlp", "exact"), points):
+            fixed = {f"gamma_{part}": value if part == swept else 1.0 for part in ("item", "time")}
+            labels = start.labels | {"adversary": adversary, "swept": swept, "gamma": value}
+            fixed |= {"adversary": adversary}  # type: ignore[dict-item]
+            rows.append(replace(start, labels=labels, fixed=fixed, start=start, trials=0, seeds=1))
+    return rows
+
+
+def described(plan: Plan) -> list[Row]:
+    rows = []
+    for data in plan.data(*ALL, described=True):
+        rows += _with_reference(plan, data)
+        rows += [row for model in plan.extra_raters for row in _block(plan, data, model, model)]
+    return rows
+
+
+FLOOR, AS_RELEASED = {"floor": 0.25}, {"floor": 0.25, "per_user": False}
+RELEASED: dict[str, dict[str, dict]] = {
+    "TimeSVD++": {"full": {}},
+    "IPS": {"full": {}, "floor": FLOOR, "floor, no 1/n": AS_RELEASED},
+    "DR": {
+        "full": {},
+        "floor": FLOOR,
+        "squared": {"correction": "squared"},
+        "floor, no 1/n, squared": AS_RELEASED | {"correction": "squared"},
+        "printed imputation loss": {"imputation": "printed"},
+    },
+}
+
+
+def released(plan: Plan) -> list[Row]:
+    return [
+        plan.row(
+            data, model, BACKBONE[method], fixed, backbone=name, method=method, variant=variant
+        )
+        for data, (name, model) in product(plan.data(*TWO), _models(plan))
+        for method, variants in RELEASED.items()
+        for variant, fixed in variants.items()
+    ]
+
+
+CAPACITIES = {"bias": "bias", "MF": "mf", "TimeSVD++": "timesvdpp"}
+WORLDS = ((0.0, 0.0), (1.0, 0.0), (2.0, 0.0), (1.0, 2.0), (1.0, 4.0))  # bias, confounding
+
+
+def simulator(plan: Plan) -> list[Row]:
+    """The test set is every cell, so its squared RMSE is the ideal loss."""
+    models = CAPACITIES | {model: model for model in plan.extra_raters}
+    rows = []
+    for (bias, confounding), (backbone, model) in product(WORLDS, models.items()):
+        dials = {"item_bias": bias, "time_bias": bias, "confounding": confounding}
+        data = Dataset(SIMULATOR, dials=plan.budget.world | dials)
+        cases = [("base", "none"), *product(("IPS", "DR"), ("true", "learned"))]
+        cases += [("IPS-UM", "learned"), ("DR-UM", "learned")] * (confounding > 0)
+        for method, source in cases:
+            labels = {"bias": bias, "confounding": confounding, "backbone": backbone}
+            fixed = {"propensity": "true"} if source == "true" else {}
+            row = plan.row(
+                data, model, BLOCK[method], fixed, **labels, method=method, propensity=source
+            )
+            rows.append(replace(row, select="snips-true" if source == "true" else "snips"))
+    return rows
+
+
+def coat(plan: Plan) -> list[Row]:
+    models = {"bias": "bias", "MF": "mf"} | {model: model for model in plan.extra_raters}
+    rows = []
+    for data in plan.data("Coat"):
+        rows.append(plan.row(data, "mean", "naive", backbone="reference", method="mean"))
+        for backbone, model in models.items():
+            rows += _block(plan, data, backbone, model)
+            rows.append(plan.row(data, model, "rd-dr", **rows[-1].labels | {"method": "RD-DR"}))
+    return [replace(row, select="snips") for row in rows]
+
+
+LIVE: dict[str, list[tuple[str, str, dict]]] = {
+    "timesvdpp": [("timesvdpp", estimator, {}) for estimator in BLOCK.values()],
+    "table1": [
+        ("svdpp", "naive", {}),
+        ("mf", "rd-dr", {}),
+        ("tmf", "dancer", {}),
+        ("bptf", "ips", {}),
+        ("concars", "ips", {"epochs": 2, "dim": 8}),
+    ],
+    "ablations": [
+        ("mf", "ips", {"item_weight": False}),
+        ("mf", "ips", {"time_weight": False}),
+        ("mf", "dr-um", {"adversary": "exact", "gamma_item": 2.0}),
+    ],
+    "skew": [("mf", "naive", {}), ("mf", "ips", {})],
+    "described": [("mf", "naive", {}), ("mf", "dr", {})],
+    "released": [
+        ("mf", "ips", AS_RELEASED),
+        ("mf", "dr", {"correction": "squared"}),
+        ("mf", "dr", {"imputation": "printed"}),
+    ],
+    "when": [("bias", "naive", {}), ("bias", "ips", {"propensity": "true"})],
+}
+
+
+def live(plan: Plan) -> list[Row]:
+    """Small runs of a fixed length, which each chapter repeats to guard the training code."""
+    splits: dict[str, dict] = {"skew": {"rho": 0.5}, "described": {"described": True}}
+    rows = []
+    for chapter, runs in LIVE.items():
+        data = Dataset(SIMULATOR, dials=plan.budget.world, **splits.get(chapter, {}))
+        for model, estimator, settings in runs:
+            fixed = {"epochs": 24, "patience": None} | settings
+            variant = ", ".join(f"{name}={value}" for name, value in settings.items())
+            labels = {
+                "chapter": chapter,
+                "backbone": model,
+                "method": estimator,
+                "variant": variant,
+            }
+            rows.append(Row(labels, data, model, estimator, trials=0, seeds=1, fixed=fixed))
+    return rows
+
+
+def table4(plan: Plan) -> list[Survey]:
+    return [Survey(data, "skew") for time in ("S1", "S2") for data in plan.data(*ALL, time=time)]
+
+
+def splits(plan: Plan) -> list[Survey]:
+    every = plan.data(*ALL) + plan.data(*ALL, described=True) + thinned_splits(plan)
+    return [Survey(data, "split") for data in every]
+
+
+def propensities(plan: Plan) -> list[Survey]:
+    every = plan.data(*ALL, time="S1") + plan.data(*ALL, time="S2")
+    return [Survey(data, "propensity") for data in every]

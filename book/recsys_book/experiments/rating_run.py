@@ -1,0 +1,85 @@
+"""Train one rating model once. A trial scores the validation rows only; a final also the test."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from recsys_book.experiments.job import Job, class_source
+from recsys_book.experiments.prepared import prepared
+from recsys_book.experiments.records import Record
+from recsys_core.evaluation.metrics import fold_sums, mae, rmse
+from recsys_core.rating.registry import MODELS, Method, model_class
+from recsys_core.rating.training import train
+
+# Microseconds for each training row under `naive`, and each estimator's multiple of that.
+MODEL_COST = {
+    "mean": 0.1,
+    "bias": 0.2,
+    "mf": 0.6,
+    "tmf": 0.7,
+    "svdpp": 1,
+    "bptf": 1,
+    "timesvdpp": 2,
+    "bayes": 15,
+}
+INTERVALS = (50, 80, 95)
+TORCH_COST = 35
+ESTIMATOR_COST = {"ips-um": 3, "dr": 3, "dr-um": 5, "rd-dr": 5}
+
+
+@dataclass(frozen=True, eq=False)
+class RatingRun(Job):
+    """`settings` holds every hyper-parameter, so a new default cannot change a record's meaning."""
+
+    kind: ClassVar[str] = "rating"
+    model: str
+    estimator: str
+    settings: dict[str, Any]
+    select: str = "rmse"
+    role: str = "trial"
+    seed: int = 0
+
+    def components(self) -> list[str]:
+        parts = {
+            "metric": True,
+            "kernel": True,
+            "propensity": self.estimator != "naive" or self.select == "snips",
+            "estimator": self.estimator != "naive",
+            "torch": "device" in self.settings,
+            "concars": self.model == "concars",
+            "bayes": self.model == "bayes",
+        }
+        return [name for name, used in parts.items() if used]
+
+    def source(self) -> str:
+        return "" if self.model in MODELS else class_source(model_class(self.model))
+
+    def cost(self) -> float:
+        each = MODEL_COST.get(self.model, TORCH_COST) * ESTIMATOR_COST.get(self.estimator, 1)
+        return each * (self.data.rows() + 20_000) / 1e6
+
+    def measure(self, cached: bool) -> Record:
+        data = prepared(self.data, cached)
+        trained = train(
+            *Method.named(self.model, self.estimator).build(self.settings),
+            data.propensities,
+            cyclic=self.data.time == "S2",
+            select=self.select,
+            seed=self.seed,
+        )
+        metrics = {"valid": trained.curve[trained.epoch - 1]} | trained.notes
+        found = {"epoch": trained.epoch, "stop": trained.stop, "metrics": metrics}
+        if self.role == "trial":
+            return found
+        test, (fold, fifth) = data.split.test, data.groups
+        prediction = trained.predict(test)
+        metrics |= {"RMSE": rmse(prediction, test.rating), "MAE": mae(prediction, test.rating)}
+        for percent in INTERVALS if self.settings.get("link") in ("both", "ordinal") else ():
+            low, high, chance = trained.interval(test, percent / 100)
+            held = (low <= test.rating) & (test.rating <= high)
+            shares = {"covered": held, "promised": chance, "width": high - low}
+            metrics |= {f"{name}_{percent}": part.mean() for name, part in shares.items()}
+        error = np.abs(prediction - test.rating, dtype=np.float64)
+        values = {"rows": np.ones(len(test)), "RMSE": error**2, "MAE": error}
+        return found | {"arrays": {name: fold_sums(v, fold, fifth) for name, v in values.items()}}

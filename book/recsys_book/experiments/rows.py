@@ -1,0 +1,98 @@
+"""A row of a table: a method on a split, before it is measured and after."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from recsys_book.datasets.dataset import Dataset
+from recsys_book.experiments.job import Job
+from recsys_book.experiments.rating_run import RatingRun
+from recsys_book.experiments.records import Record
+from recsys_book.experiments.search import Search
+from recsys_core.evaluation.significance import Folded
+from recsys_core.rating.registry import Method
+from recsys_core.rating.torch_model import START
+from recsys_core.settings import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`labels` are its key columns. Tuning leaves the settings in `fixed` alone.
+
+    A row with a `start` takes over that row's winning settings, and does not search them again.
+    """
+
+    sign: ClassVar[int] = 1  # -1 where a higher validation score is better
+    labels: dict[str, Any]
+    data: Dataset
+    model: str
+    estimator: str
+    trials: int
+    seeds: int
+    fixed: dict[str, Any] = field(default_factory=dict)
+    select: str = "rmse"
+    start: "Row | None" = None
+
+    @property
+    def method(self) -> Method:
+        return Method.named(self.model, self.estimator)
+
+    def defaults(self) -> dict[str, Any]:
+        return self.method.defaults()
+
+    def space(self) -> Space:
+        return self.method.space()
+
+    def inherited(self, winner: dict[str, Any]) -> dict[str, Any]:
+        """The start's winner, under this row's names: another model is this one's companion."""
+        assert self.start is not None
+        if self.start.model == self.model:
+            return winner
+        names, shared = self.defaults(), self.method.estimator.names()
+        companion = {START + name: winner[name] for name in winner if START + name in names}
+        return companion | {name: winner[name] for name in shared}
+
+    def winner(self, search: Search) -> dict[str, Any]:
+        return search.best
+
+    def job(self, settings: dict[str, Any], role: str, seed: int = 0) -> Job:
+        self.method.build(settings)  # refuses a bad value before anything is trained
+        return RatingRun(self.data, self.model, self.estimator, settings, self.select, role, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A row's trial records, the settings that won, and a final record for each seed."""
+
+    row: Row
+    settings: dict[str, Any]
+    trials: list[Record]
+    tried: int  # with any trials that diverged
+    finals: list[Record]
+    start: "Outcome | None" = None  # the start row's search, with no finals
+
+    def metric(self, name: str, fifth: int | None = None) -> Folded:
+        """Test RMSE or MAE, over all rows or one fifth of item-time frequency."""
+        sums, rows = (np.array([r["arrays"][part] for r in self.finals]) for part in (name, "rows"))
+        fifths = slice(None) if fifth is None else [fifth]
+        power = 0.5 if name == "RMSE" else 1
+        return Folded(sums[:, fifths].sum(axis=1), rows[0, fifths].sum(axis=0), power)
+
+    def gain(self, axis: str, fifth: int | None = None) -> Folded:
+        """A ranker's NDCG, on a user axis, or MDG, on an item axis: overall or in one fifth."""
+        sums, counts = np.stack([record["arrays"][axis] for record in self.finals], axis=1)
+        fifths = slice(None) if fifth is None else [fifth]
+        return Folded(sums[:, fifths].sum(axis=1), counts[0, fifths].sum(axis=0))
+
+    def searches(self) -> list["Outcome"]:
+        """This outcome and those that it started from."""
+        return [self, *(self.start.searches() if self.start else [])]
+
+    def mean(self, name: str) -> float:
+        """Any entry of `metrics`, averaged over seeds; NaN if this row has none."""
+        return float(np.mean([record["metrics"].get(name, np.nan) for record in self.finals]))
+
+    @property
+    def converged(self) -> bool:
+        return all(record["stop"] != "budget" for record in self.finals)

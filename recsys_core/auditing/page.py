@@ -1,0 +1,125 @@
+"""What an audit's page holds, in order. The HTML report and the chapter both show these blocks."""
+
+from collections.abc import Iterator
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from recsys_core.auditing import plots
+from recsys_core.auditing.blocks import Block, Heading
+from recsys_core.auditing.findings import Findings
+from recsys_core.auditing.plots import TITLES
+from recsys_core.auditing.theme import BLACK, BLUE
+from recsys_core.evaluation.significance import paired_change
+
+
+def _skew(found: Findings) -> Figure:
+    timed = "time_share" in found.arrays
+    figure, (axes,) = plt.subplots(1, 1 + timed, figsize=(8, 3), squeeze=False)
+    axes[0].plot(100 * np.array(found.arrays["item_share"]))
+    axes[0].plot([0, 100], [0, 100], ":", color=BLACK)
+    axes[0].set(xlabel="Most popular items, %", ylabel="Rows, %")
+    if timed:
+        axes[1].bar(np.arange(20) + 0.5, 100 * np.array(found.arrays["time_share"]), 0.9)
+        axes[1].axhline(5, linestyle=":", color=BLACK)
+        days = [found.about[end][:10] for end in ("first_time", "last_time")]
+        axes[1].set(xticks=[0, 20], xticklabels=days, ylabel="Rows, %")
+    return figure
+
+
+def _sensitivity(found: Findings) -> Figure:
+    gamma, low, least, most, high = np.transpose(found.arrays["sensitivity"])
+    figure, panel = plt.subplots(figsize=(8, 3))
+    panel.fill_between(gamma, low, high, color=BLUE, alpha=0.2, lw=0, label="with sampling error")
+    panel.fill_between(gamma, least, most, color=BLUE, alpha=0.5, lw=0, label="possible estimates")
+    panel.axhline(0, color=BLACK, linewidth=1)
+    panel.set(xlabel="Γ, how far the propensities' odds may be wrong", ylabel="Difference in MSE")
+    plots.legend(figure)
+    return figure
+
+
+def _wide(frame: pd.DataFrame) -> pd.DataFrame:
+    margins = [f" ±{margin:.4f}" if np.isfinite(margin) else "" for margin in frame.margin]
+    frame = frame.assign(
+        cell=frame.value.map("{:.4f}".format) + margins, axis=frame.axis.map(TITLES)
+    )
+    rows = ["axis", "metric", "group", "count"]
+    table = frame.pivot_table("cell", rows, "method", "first", sort=False).reset_index()
+    return table.rename(columns={name: name.title() for name in rows})
+
+
+def _by_group(frame: pd.DataFrame, what: str) -> Iterator[Block]:
+    own = frame.axis.str.endswith("attribute")
+    yield (
+        plots.by_fifths(frame[~own].assign(title=frame.axis.map(TITLES))),
+        f"{what} {plots.FIFTHS_KEY}",
+    )
+    yield _wide(frame[~own]), "The figures behind this plot", True
+    if own.any():
+        yield _wide(frame[own]), f"{what} By your own groups, ± a 95% margin.", False
+
+
+def _method(about: dict) -> str:
+    text = (
+        "Each user keeps at least one row for training. Of the others, a random fifth are held out "
+        "and a tenth tune the models. "
+        if about["split"]
+        else "The models are trained on the log, and scored on your held-out rows. "
+    )
+    if about["threshold"] is not None:
+        text += f"A rating of {about['threshold']:g} or more is a positive. "
+    return text + (
+        "Lists of 20 come from the whole training catalogue, less a user's own items, and "
+        f"are scored on {about['tested']:,} held-out positives of {about['testers']:,} users. "
+        f"{about['cold']:,} more were left out, since training lacks their user or item. NDCG is a "
+        "user's gain over that of a perfect list, and MDG an item's mean gain over the users who "
+        "wanted it. Mainstreamness is the mean Jaccard similarity to the rest. Rankers keep "
+        "their default settings, and everything is fitted once."
+    )
+
+
+def _ratings(found: Findings) -> Iterator[Block]:
+    yield Heading("Does debiasing help the ratings?")
+    weights = "item and time" if found.about["time_weight"] else "item"
+    text = (
+        "IPS and DR-UM train TimeSVD++ on weighted rows; each of the three takes the better of two "
+        "learning rates. Naive error is that of the held-out rows. Debiased error weights them by "
+        f"their learned {weights} propensities (self-normalised IPS), to estimate the error on all "
+        "items. Its interval covers sampling error, and not error in those propensities."
+    )
+    if not found.about["time_weight"]:
+        text += f" Time weights would leave only {found.arrays['rows'][1]:.0f} effective rows."
+    yield text
+    lines = [
+        [name, *("{:.3f} ({:.3f} to {:.3f})".format(*row) for row in found.arrays[f"loss|{name}"])]
+        for name in found.about["raters"]
+    ]
+    table = pd.DataFrame(lines, columns=["Model", "Naive RMSE", "Debiased RMSE"])
+    yield table, "Errors, with 95% intervals.", False
+    first, second = found.about["leaders"]
+    caption = f"The debiased error of {first} less that of {second}. It is decided while below 0."
+    yield _sensitivity(found), caption
+    yield from _by_group(found.groups("error"), "Naive RMSE; lower is better.")
+
+
+def blocks(found: Findings) -> Iterator[Block]:
+    about = found.about
+    yield found.sentences()
+    yield Heading("The log")
+    yield (
+        f"It has {about['interactions']:,} rows, from {about['users']:,} users and "
+        f"{about['items']:,} items. {about['merged']:,} repeats of a pair were merged."
+    )
+    yield _skew(found), "How the rows fall on items and on time. Dotted lines show no skew."
+    yield Heading("Whom do the lists fail?")
+    yield _method(about)
+    overall = {"Method": about["rankers"]}
+    for metric in ("NDCG", "MDG"):
+        means = [paired_change(found.overall(name, metric)) for name in about["rankers"]]
+        overall[f"{metric}@20"] = [f"{mean.value:.4f} ±{mean.margin:.4f}" for mean in means]
+    yield pd.DataFrame(overall), "Over all users and all items, ± a 95% margin.", False
+    yield from _by_group(found.groups(), "Quality of the lists; higher is better.")
+    if "raters" in about:
+        yield from _ratings(found)
