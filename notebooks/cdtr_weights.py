@@ -91,9 +91,9 @@ page.table(
 #
 # ## The losses
 #
-# These functions are the only place where the objectives are written. The estimators differentiate
-# them to drive every model, [the proof chapters](proof_ips.ipynb) check them, and you can call them
-# in your own training loop.
+# The estimators differentiate these losses to drive every model; the two UM estimators first let
+# their adversary move the weights, as the last two functions do. [The proof
+# chapters](proof_ips.ipynb) check them, and you can call them in your own training loop.
 
 # %% tags=["hide-input"]
 page.source(

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recsys_core.api import fit
+    from recsys_core.api import fit, load
     from recsys_core.auditing.api import Audit, audit
     from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
     from recsys_core.causal.sensitivity import compare, loss_range
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from recsys_core.ranking.base import Ranker
     from recsys_core.ranking.fitted import FittedRanker
     from recsys_core.rating.fitted import Fitted
-    from recsys_core.storage import load
 
 __all__ = [
     "Audit",
@@ -52,7 +51,7 @@ _HOMES = {
     "Log": "data.log",
     "RecsysError": "errors",
     "fit": "api",
-    "load": "storage",
+    "load": "api",
     "read_log": "data.reading",
 }
 

@@ -1,6 +1,7 @@
-"""One `fit` for rating models and rankers."""
+"""One `fit` and one `load`, for rating models and rankers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from recsys_core.data.reading import LogSource, read_log
@@ -12,6 +13,7 @@ from recsys_core.rating.fitted import Fitted
 from recsys_core.rating.fitting import fit_ratings
 from recsys_core.rating.registry import MODELS, is_rating_model
 from recsys_core.settings import check_seed, find_class
+from recsys_core.storage import ModelFile
 
 DEFAULT_MODEL, DEFAULT_WEIGHTED, DEFAULT_RANKER = "bayes", "timesvdpp", "blend"
 
@@ -35,6 +37,7 @@ def fit(
     threshold: float | None = None,
     seed: int = 0,
     on_epoch: Callable[[], object] = lambda: None,
+    settings: Mapping[str, Any] | None = None,
     **hyperparameters: Any,
 ) -> Fitted | FittedRanker:
     """Fit a model, by name or as a class. A log without ratings gets a ranker by default.
@@ -48,29 +51,13 @@ def fit(
             estimate of the validation error.
         zone: the zone of weekdays, and of times written without one.
         threshold: for rankers, the least rating of a positive; by default 60% up the scale.
+        settings: hyper-parameters as a mapping, whose names may be those of other arguments.
     """
-    return fit_with(
-        log, model, estimator, valid, time, zone, threshold, seed, on_epoch, hyperparameters
-    )
-
-
-def fit_with(
-    log: LogSource,
-    model: str | type | None,
-    estimator: str,
-    valid: LogSource | None,
-    time: Any,
-    zone: str,
-    threshold: float | None,
-    seed: int,
-    on_epoch: Callable[[], object],
-    settings: dict[str, Any],
-) -> Fitted | FittedRanker:
-    """`fit`, for settings whose names may be anything."""
     check_seed(seed)
+    settings = dict(settings or {}) | hyperparameters
     rows, held = read_log(log, zone=zone), None if valid is None else read_log(valid, zone=zone)
-    rater = DEFAULT_MODEL if estimator == "naive" else DEFAULT_WEIGHTED
-    model = model or (DEFAULT_RANKER if rows.rating is None else rater)
+    rating_model = DEFAULT_MODEL if estimator == "naive" else DEFAULT_WEIGHTED
+    model = model or (DEFAULT_RANKER if rows.rating is None else rating_model)
     if not is_ranker(model):
         if threshold is not None:
             raise InputError(f"a threshold is for rankers, and {model} predicts ratings")
@@ -78,3 +65,17 @@ def fit_with(
     if (estimator, time) != ("naive", "bins"):
         raise InputError(f"{model} is a ranker; an estimator and weekdays need a rating model")
     return fit_ranker(rows, model, held, threshold, seed, on_epoch, settings)
+
+
+def load(
+    path: str | Path, model: str | type | None = None, device: str = "cpu"
+) -> Fitted | FittedRanker:
+    """Read a saved model. One built on your own class needs that class again, as `model`."""
+    saved = ModelFile.read(path)
+    if ":" not in saved.model:
+        model = saved.model
+    if model is None:
+        raise InputError(f"{path} was fitted with {saved.model!r}; name it with --model (model=)")
+    if "positives" in saved.pairs:
+        return FittedRanker.restored(saved, model)
+    return Fitted.restored(saved, model, device)

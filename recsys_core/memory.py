@@ -6,7 +6,7 @@ from recsys_core.errors import InputError
 
 
 def require(size: float, job: str, remedy: str) -> None:
-    """`size` is a rough count of bytes."""
+    """Raise unless about `size` bytes are free. `job` and `remedy` word the message."""
     if size > (free := psutil.virtual_memory().available):
         raise InputError(
             f"{job} needs about {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from recsys_core.data.log import Log
 from recsys_core.errors import InputError
@@ -14,6 +14,7 @@ from recsys_core.memory import require
 
 # For each hyper-parameter, the values that tuning may try, in order.
 Space = dict[str, tuple[Any, ...]]
+Parent = TypeVar("Parent", bound="Settings")
 
 
 def number(default: float | None, low: float, high: float = math.inf, none: bool = False) -> Any:
@@ -28,6 +29,8 @@ def choice(*options: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """Each field is a setting. Its docstring is its meaning, which the reference shows."""
+
     space: ClassVar[Space] = {}
     copies: ClassVar[int] = 4  # roughly how many vectors a fit holds for each user and item
 
@@ -54,6 +57,10 @@ class Settings:
     @classmethod
     def names(cls) -> list[str]:
         return [spec.name for spec in fields(cls)]
+
+    def narrowed(self, parent: type[Parent]) -> Parent:
+        """An instance of a parent class, with this one's values."""
+        return parent(**{name: getattr(self, name) for name in parent.names()})
 
 
 def check_seed(seed: object) -> None:

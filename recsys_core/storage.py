@@ -2,32 +2,69 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 from scipy.sparse import csr_array
 
+from recsys_core.arrays import State
 from recsys_core.data.cells import Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.positives import matrix
 from recsys_core.errors import InputError
 from recsys_core.files import atomic
-from recsys_core.ranking.base import Learned
-from recsys_core.ranking.fitted import FittedRanker
-from recsys_core.ranking.registry import build
-from recsys_core.rating.base import State
-from recsys_core.rating.fitted import Fitted
-from recsys_core.rating.registry import Method
-from recsys_core.rating.training import Scale, Trained
 
 FORMAT = 1
-STATE = "state."
+STATE = "state."  # the prefix of the model's own arrays
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    """What a file holds, for a rating model or a ranker."""
+
+    model: str
+    coding: Coding
+    state: State
+    pairs: dict[str, csr_array]
+    """Sets of (user, item) pairs, by name."""
+    about: dict[str, Any]
+    """The settings, and anything else that JSON can hold."""
+
+    def write(self, path: str | Path) -> None:
+        about = {
+            "model": self.model,
+            "users": self.coding.user_ids.tolist(),
+            "items": self.coding.item_ids.tolist(),
+            "clock": asdict(self.coding.clock),
+        }
+        text = json.dumps(about | self.about, default=lambda value: value.item())  # NumPy's numbers
+        tensors: State = {"about": np.frombuffer(text.encode(), np.uint8)}
+        for name, pairs in self.pairs.items():
+            tensors[name] = np.ravel_multi_index(pairs.nonzero(), pairs.shape).astype(np.int64)
+        tensors |= {STATE + name: np.asarray(part, order="C") for name, part in self.state.items()}
+        header = {"recsys_core": json.dumps({"format": FORMAT, "digest": _digest(tensors)})}
+        with atomic(Path(path).expanduser()) as scratch:
+            scratch.write_bytes(to_bytes(tensors, header))
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        tensors = _checked_tensors(Path(path).expanduser())
+        about = json.loads(tensors.pop("about").tobytes())
+        clock = Clock(**about["clock"] | {"edges": tuple(about["clock"]["edges"])})
+        coding = Coding(pd.Index(about["users"]), pd.Index(about["items"]), clock)
+        state, pairs = {}, {}
+        for name, tensor in tensors.items():
+            if name.startswith(STATE):
+                state[name.removeprefix(STATE)] = tensor
+            else:
+                user, item = np.divmod(tensor, coding.shape[1])
+                pairs[name] = matrix(user, item, coding.shape[:2])
+        return cls(about["model"], coding, state, pairs, about)
 
 
 def _digest(tensors: State) -> str:
@@ -38,38 +75,7 @@ def _digest(tensors: State) -> str:
     return digest.hexdigest()
 
 
-def _flat(pairs: csr_array) -> NDArray[np.int64]:
-    return np.ravel_multi_index(pairs.nonzero(), pairs.shape).astype(np.int64)
-
-
-def save(fitted: Fitted | FittedRanker, path: Path) -> None:
-    coding, tensors = fitted.coding, {"seen": _flat(fitted.seen)}
-    about: dict[str, Any] = {
-        "model": fitted.model,
-        "users": coding.user_ids.tolist(),
-        "items": coding.item_ids.tolist(),
-        "clock": asdict(coding.clock),
-    }
-    if isinstance(fitted, Fitted):
-        trained, state = fitted.trained, fitted.trained.state
-        about |= {"estimator": fitted.estimator, "settings": fitted.settings}
-        about["run"] = {
-            name: getattr(trained, name) for name in ("epoch", "stop", "curve", "notes")
-        }
-        about["scale"] = asdict(trained.scale)
-    else:
-        state, tensors["positives"] = fitted.learned.state, _flat(fitted.positives)
-        about |= {"settings": vars(fitted.ranker), "threshold": fitted.threshold}
-        about["run"] = {"epoch": fitted.learned.epoch, "stop": fitted.learned.stop}
-    text = json.dumps(about, default=lambda value: value.item())  # NumPy's numbers
-    tensors |= {STATE + name: np.asarray(part, order="C") for name, part in state.items()}
-    tensors["about"] = np.frombuffer(text.encode(), np.uint8)
-    header = {"recsys_core": json.dumps({"format": FORMAT, "digest": _digest(tensors)})}
-    with atomic(path) as scratch:
-        scratch.write_bytes(to_bytes(tensors, header))
-
-
-def _tensors(path: Path) -> State:
+def _checked_tensors(path: Path) -> State:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     try:
@@ -83,33 +89,3 @@ def _tensors(path: Path) -> State:
     except (SafetensorError, KeyError, json.JSONDecodeError):
         pass
     raise InputError(f"{path} is not a saved model, or is damaged")
-
-
-def load(
-    path: str | Path, model: str | type | None = None, device: str = "cpu"
-) -> Fitted | FittedRanker:
-    """Read a saved model. One built on your own class needs that class again, as `model`."""
-    tensors = _tensors(Path(path).expanduser())
-    about = json.loads(tensors["about"].tobytes())
-    name, settings = about["model"], about["settings"]
-    if ":" not in name:
-        model = name
-    elif model is None:
-        raise InputError(f"{path} was fitted with {name!r}; name it with --model (model=)")
-    assert model is not None
-    clock = Clock(**about["clock"] | {"edges": tuple(about["clock"]["edges"])})
-    coding = Coding(pd.Index(about["users"]), pd.Index(about["items"]), clock)
-    state = {key.removeprefix(STATE): tensors[key] for key in tensors if key.startswith(STATE)}
-
-    def pairs(key: str) -> csr_array:
-        user, item = np.divmod(tensors[key], coding.shape[1])
-        return matrix(user, item, coding.shape[:2])
-
-    if "positives" in tensors:
-        ranker, learned = build(model, settings), Learned(state, **about["run"])
-        known = pairs("seen"), pairs("positives")
-        return FittedRanker(name, ranker, coding, learned, *known, about["threshold"])
-    settings |= {"device": device} if "device" in settings else {}
-    scorer = Method.named(model, about["estimator"]).build(settings)[0].scorer(state, coding.shape)
-    trained = Trained(state, scorer, Scale(**about["scale"]), **about["run"])
-    return Fitted(name, about["estimator"], settings, coding, trained, pairs("seen"))

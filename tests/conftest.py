@@ -1,9 +1,11 @@
 import sys
+from pathlib import Path
 
 import pytest
 
 from recsys_book.cli import main
 from recsys_book.datasets.simulator import World
+from recsys_book.experiments.study import Study
 
 
 @pytest.fixture
@@ -37,3 +39,11 @@ def recsys(unfrozen, monkeypatch, capsys, tmp_path):
         return stop.value.code, capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def winners():
+    """The tuned rows of both papers' main tables, from the committed records."""
+    study = Study(results=Path(__file__).parents[1] / "results")
+    study.runner.may_train = False
+    return [row for table in study.compare("cdtr_table1", "cfboost_subgroups") for row in table]

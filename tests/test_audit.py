@@ -53,7 +53,10 @@ def test_perfect_lists_win_and_agree_with_evaluate(parts, tmp_path):
     assert "keep your own" in found.sentences()[0] and "1 users" in repr(found)
     table = found.groups().query("method == 'Your lists'")
     assert list(table.axis.unique()) == [*AXES, TIME]
-    assert table.value.tolist() == approx(evaluate(path, train, test).subgroups().value.tolist())
+    figures = ["value", "margin", "count"]
+    assert table[figures].to_numpy() == approx(
+        evaluate(path, train, test).subgroups()[figures].to_numpy()
+    )
 
 
 def test_a_recommender_that_fails_at_quiet_times_is_found(clicks):

@@ -17,8 +17,8 @@ from recsys_core import fit
 from recsys_core.data.positives import matrix
 from recsys_core.errors import InputError
 from recsys_core.evaluation.lists import top_k
-from recsys_core.kernels import related
-from recsys_core.kernels.spectrum import embeddings, unit
+from recsys_core.kernels.item_knn import item_neighbours
+from recsys_core.kernels.svd import embeddings, unit
 from recsys_core.ranking.base import Feedback, popularity
 from recsys_core.ranking.blend import Blend, Mix
 from recsys_core.ranking.softmax import fit_softmax
@@ -31,7 +31,7 @@ DATA, USERS = Feedback(SPLIT.train, SPLIT.valid), np.arange(300, dtype=np.int32)
 @settings(max_examples=10, derandomize=True, deadline=None)
 def test_neighbours_are_the_largest_cosines_and_slopes_their_ridge_regression(seed, count):
     dense = np.random.default_rng(seed).random((60, 25)) < 0.3
-    near, cosine, slopes = related.related(matrix(*dense.nonzero(), dense.shape), count)
+    near, cosine, slopes = item_neighbours(matrix(*dense.nonzero(), dense.shape), count)
     sizes, counts = dense.sum(1).clip(1), dense.sum(0).clip(1)
     weighted = dense * np.sqrt(sizes**-0.5 * sizes.sum() / np.sqrt(sizes).sum())[:, None]
     expected = weighted.T @ weighted / np.sqrt(np.outer(counts, counts)) * (1 - np.eye(25))

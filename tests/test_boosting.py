@@ -1,21 +1,20 @@
-"""The boosters against the same algorithms on dense users x items arrays."""
+"""The boosters against their definitions in `ranking.dense_boosting`."""
 
 import tracemalloc
 
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.special import softmax
 
 from recsys_book.datasets.simulator import World
 from recsys_book.datasets.splits import RankingSplit
 from recsys_core.data.positives import matrix
 from recsys_core.evaluation.lists import top_k
+from recsys_core.ranking import boost_rules, dense_boosting, pair_errors
 from recsys_core.ranking.base import Feedback
-from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update
-from recsys_core.ranking.factor_rankers import KernelTrainer, LogisticMF
+from recsys_core.ranking.factor_rankers import LogisticMF, SGDLearner
 from recsys_core.ranking.pair_errors import Grid, Weights, mean_errors
-from recsys_core.ranking.registry import build
+from recsys_core.ranking.registry import RANKERS, build
 
 TRAIN = RankingSplit.of(World(users=120, items=80).implicit()).train
 CASES = [(m, r) for m in ("cfboost", "cfadaboost") for r in ("released", "printed", "intended")]
@@ -29,41 +28,98 @@ def boosted(model, reading, **changes):
     return ranker, learned, errors.astype(float)
 
 
-def dense_weights(model, reading, errors):
-    weight = np.full(errors.shape[1:], 1 / errors[0].size)
-    for loss in errors:
-        yield weight
-        if reading == "intended":
-            weight = weight * np.exp(0.1 * np.clip((loss - loss.mean()) / loss.std(), -3, 3))
-        elif model == "cfadaboost":
-            weight = cfadaboost_update(weight, loss).weight
-        elif reading == "printed":
-            weight = cfboost_update(weight, loss).weight
-        else:
-            weight = weight * np.exp(softmax(-np.log(loss + 2) / 0.05) * loss)
-        weight = weight / weight.sum()
+def dense(ranker, state):
+    """The definition's loop, given the members that the fast one trained."""
+    members = (
+        (user.astype(float) @ item.T, np.outer(user_error, item_error).astype(float))
+        for user, item, user_error, item_error in zip(
+            *(state[name] for name in ("user", "item", "user_error", "item_error")), strict=True
+        )
+    )
+    shape = state["user_error"].shape[1], state["item_error"].shape[1]
+    boost = getattr(dense_boosting, type(ranker).__name__.lower())
+    names = {"rounds", "reading", "temperature", "eta", "b"} & set(ranker.names())
+    found = boost(lambda weight: next(members), shape, **{n: getattr(ranker, n) for n in names})
+    errors = zip(state["user_error"], found.weights, state["item_error"], strict=True)
+    epsilon = [user @ weight @ item for user, weight, item in errors]
+    moved = [np.abs(weight - 1 / weight.size).sum() / 2 for weight in found.weights]
+    return found, epsilon, moved
 
 
 @pytest.mark.parametrize(("model", "reading"), CASES)
 def test_weights_and_scores_are_the_dense_algorithm_s(model, reading):
-    ranker, learned, errors = boosted(model, reading)
-    weights = np.array(list(dense_weights(model, reading, errors)))
-    epsilon = (weights * errors).sum(axis=(1, 2))
-    moved = np.abs(weights - weights[0]).sum(axis=(1, 2)) / 2
-    assert learned.curves["epsilon"] == approx(epsilon, rel=0.002)
-    assert learned.curves["moved"] == approx(moved, rel=0.02, abs=1e-8)
-    each = epsilon[:, None, None]
-    alpha = {
-        ("cfboost", "released"): softmax(-np.log(errors + 2) / 0.05, axis=2) * 80 / 6,
-        ("cfboost", "printed"): -np.log(errors + 2),
-        ("cfboost", "intended"): softmax(-errors / 0.05, axis=0),
-        ("cfadaboost", "released"): softmax(np.log(1 - each) / 0.05, axis=0),
-        ("cfadaboost", "printed"): np.log(1 - each),
-        ("cfadaboost", "intended"): softmax(-each / 0.05, axis=0),
-    }[model, reading]
-    expected = (alpha * (learned.state["user"] @ learned.state["item"].mT)).sum(axis=0)
+    ranker, learned, _ = boosted(model, reading)
+    expected, epsilon, moved = dense(ranker, learned.state)
+    assert learned.notes["epsilon"] == approx(epsilon, rel=0.002)
+    assert learned.notes["moved"] == approx(moved, rel=0.02, abs=1e-8)
     found = ranker.scorer(learned.state, TRAIN)(np.arange(120))
-    assert found == approx(expected, rel=0.02, abs=0.02)
+    assert found == approx(expected.score, rel=0.02, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def large():
+    """A log with more users and items than are sampled, and than there are levels of error."""
+    train = RankingSplit.of(World(users=2000, items=1700, times=1, per_user=30).implicit()).train
+    assert min(train.shape) > 2.9 * max(pair_errors.SAMPLE, pair_errors.LEVELS)
+    return train
+
+
+def weight_error(ranker, state, expected):
+    """The share of the weights' change that the low-rank tables misplace.
+
+    A change far below float32's precision never reaches training, and does not count.
+    """
+    weights = Weights(expected.shape, np.random.default_rng(0))
+    for turn in range(ranker.rounds - 1):
+        grid = Grid.of(state["user_error"][turn], state["item_error"][turn])
+        weights.multiply(grid, ranker.update(grid, state["epsilon"][turn], expected.size))
+    found = np.exp(weights.user.astype(float) @ weights.item.T)
+    change = np.abs(expected - expected.mean()).sum()
+    return np.abs(found / found.sum() - expected).sum() / max(change, 1e-8)
+
+
+@pytest.mark.parametrize(("model", "reading"), CASES)
+def test_a_large_log_at_the_winners_settings_gets_the_dense_algorithm_s_lists(
+    model, reading, large, winners
+):
+    """A reading that no table has borrows CFBoost's winner for it."""
+    tuned = [w for w in winners if w.settings.get("reading") == reading]
+    tuned = [w for w in tuned if w.row.model == model] or tuned
+    users, names = np.arange(large.shape[0]), RANKERS[model].names()
+    rankers = {build(model, {n: w.settings[n] for n in names} | {"rounds": 4}) for w in tuned}
+    assert rankers
+    for ranker in rankers:
+        learned = ranker.fit(Feedback(large), 0)
+        expected, epsilon, moved = dense(ranker, learned.state)
+        found = top_k(ranker.scorer(learned.state, large), users, large, 20)[0]
+        wanted = top_k(expected.score.__getitem__, users, large, 20)[0]
+        assert (found[:, :, None] == wanted[:, None]).any(axis=2).mean() > 0.98, ranker
+        assert weight_error(ranker, learned.state, expected.weights[-1]) < 0.1, ranker
+        # These two are means over a sample of the users and items.
+        assert learned.notes["epsilon"] == approx(epsilon, rel=0.15), ranker
+        assert learned.notes["moved"] == approx(moved, rel=0.2, abs=1e-12), ranker
+
+
+def test_the_rank_of_the_weights_is_not_tied_to_the_vector_width(monkeypatch):
+    errors = []
+    for rank in (2, 5, 24):
+        monkeypatch.setattr(pair_errors, "RANK", rank)
+        ranker, learned, _ = boosted("cfboost", "intended")
+        errors.append(
+            weight_error(ranker, learned.state, dense(ranker, learned.state)[0].weights[-1])
+        )
+    assert errors[0] > errors[1] > errors[2] and errors[2] < 0.02
+
+
+@pytest.mark.parametrize("model", ["cfboost", "cfadaboost"])
+def test_the_printed_reading_is_the_update_that_the_proofs_check(model):
+    error, boost = np.random.default_rng(0).random((4, 5)), getattr(dense_boosting, model)
+    found = boost(lambda weight: (np.ones((4, 5)), error), (4, 5), 1, "printed")
+    update = getattr(boost_rules, f"{model}_update")(found.weights[0], error)
+    assert found.score == approx(update.alpha * np.ones((4, 5)))
+    assert boost(lambda weight: (error, error), (4, 5), 2, "printed").weights[1] == approx(
+        update.weight
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,23 +142,20 @@ def test_a_heavier_user_is_fitted_more_closely():
         weights = Weights(TRAIN.shape, np.random.default_rng(0))
         weights.user[:30, 0], weights.item[:, 0] = extra, 1
         loss = model.loss(TRAIN, 0)._replace(user_weight=weights.user, item_weight=weights.item)
-        trainer = KernelTrainer(model, loss, TRAIN, 0)
+        learner = SGDLearner(model, loss, TRAIN, 0)
         for _ in range(20):
-            trainer.epoch()
+            learner.epoch()
         found.append(
-            mean_errors(trainer.state(), TRAIN, 2, 5, np.random.default_rng(0))[0][:30].mean()
+            mean_errors(learner.state(), TRAIN, 2, 5, np.random.default_rng(0))[0][:30].mean()
         )
     assert found[1] < 0.7 * found[0]
 
 
 def test_errors_are_mean_cross_entropies():
     state = LogisticMF(epochs=8, patience=None).fit(Feedback(TRAIN), 0).state
-    logits, seen = state["user"] @ state["item"].T, TRAIN.toarray()
-    share = seen + (1 - seen) * 2 * seen.mean()
-    loss = share * (np.logaddexp(0, logits) - seen * logits)
+    expected = dense_boosting.pair_errors(state["user"] @ state["item"].T, TRAIN.toarray(), 2)
     found = mean_errors(state, TRAIN, 2, 100, np.random.default_rng(0))
-    for axis, errors in zip((1, 0), found, strict=True):
-        assert errors == approx(loss.sum(axis) / share.sum(axis), rel=0.1)
+    assert np.outer(*found) == approx(expected, rel=0.15)
 
 
 def test_shared_members_are_the_ones_a_fresh_fit_would_train():

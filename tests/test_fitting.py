@@ -94,13 +94,13 @@ def test_awkward_logs_give_finite_models(values, estimator):
 
 
 def test_without_validation_rows_every_row_trains(ratings, model):
-    fixed = fit(ratings, "timesvdpp", epochs=model.trained.epoch, patience=None)
+    fixed = fit(ratings, "timesvdpp", epochs=model.predictor.learned.epoch, patience=None)
     assert np.array_equal(fixed.predict(ratings), model.predict(ratings))
 
 
 def test_validation_pairs_that_are_in_the_log_are_left_out(ratings):
     train, valid = ratings[ratings.index % 5 > 0], ratings[::5]
-    curves = [fit(train, "mf", valid=held).trained.curve for held in (ratings, valid)]
+    curves = [fit(train, "mf", valid=held).predictor.learned.curve for held in (ratings, valid)]
     assert curves[0] == curves[1]
     with pytest.raises(InputError, match="also in the log"):
         fit(train, valid=train)

@@ -1,91 +1,20 @@
-"""The compiled kernel against the formulas, differentiated by torch."""
+"""The rating kernel's schedule and threads. test_rating_definitions.py checks what it computes."""
 
 import numba
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 from recsys_book.datasets.simulator import World
 from recsys_core.causal.propensity import Propensities
-from recsys_core.causal.terms import Terms
 from recsys_core.data.cells import Cells
-from recsys_core.kernels import factors, threads
-from recsys_core.kernels.schedule import BIAS, FACTOR, schedule
-from recsys_core.rating.models import BPTF, MF, TMF, SVDpp, TimeSVDpp
+from recsys_core.kernels import threads
+from recsys_core.kernels.schedule import schedule
+from recsys_core.rating.models import TimeSVDpp
 from recsys_core.rating.registry import Method
 from recsys_core.rating.training import train
-
-CELLS = World(users=12, items=9, times=3, per_user=6).sample()
-PENALTIES = ("reg", "prior", "bias_prior", "time_bias_prior", "time_prior")
-
-
-def formula(t, cells, times):
-    u, i = (torch.from_numpy(codes).long() for codes in (cells.user, cells.item))
-    time = torch.from_numpy(cells.time).long() % times
-    ut, it = u * times + time, i * times + time
-    f, p = t["user_bias"][u] + t["item_bias"][i], t["user"][u]
-    if len(t["time_bias"]):
-        f = f + t["time_bias"][time]
-    if len(t["deviation"]):
-        dev = t["deviation"][ut].detach()
-        f = f + t["user_time_bias"][ut] + t["item_time_bias"][it] + dev * t["drift_bias"][u]
-        p = p + dev[:, None] * t["drift"][u] + t["user_time"][ut]
-    return f + (p * t["item"][i] * (t["time"][time] if len(t["time"]) else 1)).sum(1)
-
-
-@pytest.mark.parametrize("kind", [MF, TMF, TimeSVDpp, BPTF])
-def test_a_small_step_is_autograd_s(kind):
-    rng, rate = np.random.default_rng(0), 2e-4
-    model = kind(**{name: 0.0 for name in PENALTIES if name in kind.names()})
-    learner = model.learner(CELLS, False, 0, None)
-    a, b, size = rng.uniform(0.2, 2, (3, len(CELLS))).astype(np.float32)
-    a *= len(a) / a.sum()
-    learner.load(Terms(CELLS, a, b, size))
-    m, steps = learner.factors, learner.steps._replace(rate=np.float32(rate))
-    for name in set(factors.TABLES) - {"deviation"}:
-        getattr(m, name)[:] = rng.normal(0, 0.3, getattr(m, name).shape)
-    tables = {name: torch.tensor(getattr(m, name), requires_grad=True) for name in factors.TABLES}
-    f = formula(tables, CELLS, m.times) + learner.mean
-    assert learner.score(CELLS) == approx(f.detach().numpy(), abs=1e-5)
-    (torch.from_numpy(a) * f**2 / 2 - torch.from_numpy(b) * f).sum().backward()
-
-    shared = factors.epoch(m, steps, learner.plan, 0)
-    owners = {"user": "user", "item": "item", "user_bias": "user", "item_bias": "item"}
-    if kind is TimeSVDpp:
-        owners |= {"drift": "user", "drift_bias": "user", "user_time": "user_time"}
-        owners |= {"user_time_bias": "user_time", "item_time_bias": "item_time"}
-    for name, owner in owners.items():
-        step = rate * getattr(steps, owner)[:, BIAS if name.endswith("bias") else FACTOR]
-        expected = (tables[name].grad.numpy().T * step).T
-        moved = tables[name].detach().numpy() - getattr(m, name)
-        assert moved == approx(expected, abs=0.02 * float(np.abs(expected).max())), name
-    if kind is BPTF:
-        assert shared[: m.times, :32] == approx(tables["time"].grad.numpy(), abs=0.03)
-    if kind is TMF:
-        assert shared[: m.times, 32] == approx(tables["time_bias"].grad.numpy(), rel=0.02)
-
-
-def test_svdpp_settles_where_koren_s_objective_is_flat():
-    model = SVDpp(reg=0.0, prior=0.5, implicit_prior=1.0, decay=0.998, learning_rate=0.02)
-    learner = model.learner(CELLS, False, 0, None)
-    learner.load(Terms.regression(CELLS, CELLS.rating))
-    for _ in range(3000):
-        learner.epoch()
-    m, y = learner.factors, torch.tensor(learner.implicit.y, requires_grad=True)
-    rated = torch.zeros(12, 9).index_put(
-        (torch.tensor(CELLS.user), torch.tensor(CELLS.item)), torch.ones(())
-    )
-    z = rated @ y / rated.sum(1, keepdim=True).sqrt()
-    p = (torch.tensor(m.user) - z).detach().requires_grad_()
-    tables = {name: torch.tensor(getattr(m, name), requires_grad=True) for name in factors.TABLES}
-    error = formula(tables | {"user": p + z}, CELLS, 1) + learner.mean - torch.tensor(CELLS.rating)
-    penalty = 0.5 * (p.square().sum() + tables["item"].square().sum()) + y.square().sum()
-    (error.square().sum() + penalty).backward()
-    assert y.abs().max() > 0.02
-    assert max(part.grad.abs().max() for part in (p, y, tables["item"])) < 0.02
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 4), st.integers(1, 300))

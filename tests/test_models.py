@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from own_models import Tower
 from pytest import approx
 
@@ -15,7 +13,6 @@ from recsys_core.causal.estimators import ESTIMATORS
 from recsys_core.causal.propensity import Propensities
 from recsys_core.errors import Diverged, InputError
 from recsys_core.evaluation.metrics import rmse
-from recsys_core.rating.concars import Convolutions, Side
 from recsys_core.rating.registry import MODELS, Method
 from recsys_core.rating.training import train
 
@@ -101,10 +98,12 @@ def test_patience_keeps_the_best_epoch_and_a_budget_is_marked():
         return train(*Method.named("mf", "naive").build({"prior": 0.1} | changes), DATA)
 
     stopped = run()
-    assert stopped.stop == "converged"
-    assert rmse(stopped.predict(SPLIT.valid), SPLIT.valid.rating) == approx(min(stopped.curve))
-    assert len(run(patience=9).curve) > len(stopped.curve) > stopped.epoch
-    assert run(epochs=2).stop == "budget"
+    assert stopped.learned.stop == "converged"
+    assert rmse(stopped.predict(SPLIT.valid), SPLIT.valid.rating) == approx(
+        min(stopped.learned.curve)
+    )
+    assert len(run(patience=9).learned.curve) > len(stopped.learned.curve) > stopped.learned.epoch
+    assert run(epochs=2).learned.stop == "budget"
 
 
 @pytest.mark.parametrize("estimator", ["ips", "dr", "ips-um", "dr-um"])
@@ -125,8 +124,8 @@ def test_raw_weights_and_a_huge_rate_stay_finite(estimator):
     data = Propensities(split.train, split.valid, split.truth)
     method = Method.named("timesvdpp", estimator)
     trained = train(*method.build({"propensity": "true", "cap": None, "learning_rate": 0.2}), data)
-    assert trained.notes["ess"] < 0.1
-    assert max(trained.curve) < 2
+    assert trained.learned.notes["ess"] < 0.1
+    assert max(trained.learned.curve) < 2
 
 
 def test_divergence_names_the_epoch_and_a_remedy():
@@ -142,33 +141,5 @@ def test_a_device_that_is_not_there_is_refused():
 def test_concars_starts_as_its_mf():
     model, naive = Method.named("concars", "naive").build({})
     mf = train(model.companion(), naive, DATA)
-    start = model.learner(SPLIT.train, False, 0, mf.state)
+    start = model.learner(SPLIT.train, False, 0, mf.learned.state)
     assert start.score(SPLIT.valid) == approx(mf.scorer.score(SPLIT.valid), abs=1e-4)
-
-
-@given(st.sampled_from([4, 8, 16]), st.integers(2, 5), st.integers(0, 99))
-@settings(max_examples=10, derandomize=True, deadline=None)
-def test_concars_s_matrix_products_are_convolutions(dim, channels, seed):
-    torch.manual_seed(seed)
-    network = Convolutions(4, dim, channels)
-    for part in network.parameters():
-        torch.nn.init.normal_(part, std=0.5)
-    left, right = torch.randn(2, 4, dim, 6)
-    expected = 0
-    for k in range(4):
-        hidden = torch.einsum("rb,cb->brc", left[k], right[k])[:, None]
-        for kernel, shift in zip(network.kernels, network.shifts, strict=True):
-            hidden = torch.conv2d(hidden, kernel[k], shift[k, :, 0], stride=2).relu()
-        expected = expected + hidden.sum((2, 3)) @ network.output[k]
-    assert torch.allclose(network(left, right), expected, atol=1e-3, rtol=1e-4)
-
-
-def test_concars_attends_over_each_row_s_own_times():
-    torch.manual_seed(0)
-    side = Side(torch.randn(3, 4), times=5)
-    torch.nn.init.normal_(side.offsets.weight)
-    static, mixed = side(torch.tensor([2, 0]), torch.tensor([1, 4]))
-    vectors = side.offsets.weight[2].view(6, 4) + side.start[2]
-    attention = (side.key(vectors[1:]).tanh() @ vectors[1:][1]).softmax(0)
-    assert torch.allclose(static[:, 0], vectors[0])
-    assert torch.allclose(mixed[:, 0], attention @ vectors[1:], atol=1e-5)

@@ -8,7 +8,7 @@ from recsys_book.datasets.simulator import World
 from recsys_core.causal import propensity
 from recsys_core.causal.estimators import IPS
 from recsys_core.causal.propensity import Propensities
-from recsys_core.causal.selection_models import ItemSoftmax, TimeSoftmax, as_rows
+from recsys_core.causal.propensity_models import ItemSoftmax, TimeSoftmax, as_rows
 
 WORLD = World(users=300, items=200, per_user=40, item_bias=2, time_bias=2)
 SPLIT = WORLD.split()

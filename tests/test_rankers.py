@@ -4,11 +4,9 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from own_models import Together
 from pytest import approx
 from scipy.sparse import csr_array
-from torch.nn.functional import logsigmoid, normalize, softplus
 
 from recsys_book.datasets.simulator import World
 from recsys_book.datasets.splits import RankingSplit
@@ -16,9 +14,8 @@ from recsys_core import fit, load
 from recsys_core.errors import InputError
 from recsys_core.kernels import threads
 from recsys_core.ranking import linear
-from recsys_core.ranking.autoencoders import LFT, MultVAE
 from recsys_core.ranking.base import Feedback, popularity
-from recsys_core.ranking.factor_rankers import PC, KernelTrainer
+from recsys_core.ranking.factor_rankers import PC
 from recsys_core.ranking.neighbours import Similarity, covering
 from recsys_core.ranking.registry import RANKERS, build, ranker_class
 
@@ -108,51 +105,6 @@ def test_a_log_without_ratings_gets_a_ranker_and_options_are_checked(ratings, mo
             fit(log, **arguments)
 
 
-def bc_loss(p, good, bad, margin):
-    p, good, bad = (normalize(part, dim=0) for part in (p, good, bad))
-    own, other = torch.cos(torch.acos(p @ good) + margin) / 0.15, p @ bad / 0.15
-    return torch.logaddexp(own, other + np.log(128)) - own
-
-
-LOSSES = {
-    "logistic-mf": lambda p, good, bad, _: softplus(-p @ good) + softplus(p @ bad),
-    "bpr": lambda p, good, bad, _: -logsigmoid(p @ good - p @ bad),
-    "zero-sum": lambda p, good, bad, _: (
-        -0.9 * logsigmoid(p @ good - p @ bad) - 0.1 * (1 - (p @ good + p @ bad).tanh().abs()).log()
-    ),
-    "bc-loss": bc_loss,
-}
-
-
-@pytest.mark.parametrize("model", LOSSES)
-def test_a_small_step_is_autograd_s(model):
-    """One positive among four items has exactly one possible negative in its half."""
-    train = csr_array(np.array([[1, 0, 0, 0]], np.float32))
-    ranker, checked = build(model, {"reg": 0.0, "learning_rate": 1e-3, "dim": 20}), 0
-    for seed in range(12):
-        loss = ranker.loss(train, seed)
-        if model == "logistic-mf":
-            loss = loss._replace(negatives=1.0)
-        trainer = KernelTrainer(ranker, loss, train, seed)
-        m = trainer.vectors
-        for part in (m.user, m.item):
-            part[:] = np.random.default_rng(seed + len(part)).normal(0, 0.4, part.shape)
-        m.user_sum[:] = m.item_sum[:] = 1e8
-        trainer.loss = loss._replace(rate=np.float32(10))
-        p, q = (torch.tensor(part, requires_grad=True) for part in (m.user, m.item))
-        trainer.epoch()
-        moved = np.flatnonzero((m.item != q.detach().numpy()).any(axis=1))
-        if model == "logistic-mf" and len(moved) < 3:
-            continue  # a drawn positive was discarded; the other half drew its own negative
-        total = LOSSES[model](p[0], q[0], q[moved[1]], float(loss.margins.sum()))
-        (total + sum(softplus(p[0] @ q[other]) for other in moved[2:])).backward()
-        for before, after in ((p, m.user), (q, m.item)):
-            expected = 1e-3 * before.grad.numpy()
-            assert before.detach().numpy() - after == approx(expected, abs=3e-5), seed
-        checked += 1
-    assert checked >= 3
-
-
 def test_ease_is_ridge_regression_on_the_other_items(monkeypatch):
     monkeypatch.setattr("recsys_core.evaluation.lists.BLOCK", 3000)
     x = SPLIT.train.toarray().astype(float)
@@ -180,34 +132,6 @@ def test_pc_follows_its_formula():
         extra[other]
     )
     assert scores("pc")[3, other] == approx(expected[other], abs=1e-5)
-
-
-def test_multvae_s_gradient_is_that_of_its_loss():
-    trainer = MultVAE(dropout=0.0, noise=0.0).trainer(SPLIT.train, 0)
-    trainer.backward(USERS[:9])
-    parts = {name: part.detach().clone().requires_grad_() for name, part in trainer.parts.items()}
-    x = torch.tensor(SPLIT.train[:9].toarray())
-    mean, log_variance = (normalize(x) @ parts["encoder"] + parts["shift"]).chunk(2, dim=1)
-    likelihood = (x * (mean @ parts["decoder"].T + parts["bias"]).log_softmax(1)).sum(1)
-    divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum(1) / 2
-    (0.2 * divergence - likelihood).mean().backward()
-    assert all(torch.allclose(parts[n].grad, trainer.parts[n].grad, atol=1e-5) for n in parts)
-
-
-def test_lft_descends_its_neighbours_likelihood():
-    rng, x = np.random.default_rng(0), SPLIT.train[:6].toarray()
-    logits, change = (
-        rng.normal(size=x.shape).astype(np.float32),
-        torch.zeros(100, requires_grad=True),
-    )
-    optimiser = torch.optim.SGD([change], LFT.local_rate, weight_decay=LFT.weight_decay)
-    for _ in range(LFT.steps):
-        optimiser.zero_grad()
-        (
-            -(torch.tensor(x) * (torch.tensor(logits) + change).log_softmax(1)).sum(1).mean()
-        ).backward()
-        optimiser.step()
-    assert LFT().tuned_bias(logits, x.sum(1), x.sum(0)) == approx(change.detach().numpy(), abs=1e-4)
 
 
 def test_similarity_is_a_cosine_and_anchors_spread_out():

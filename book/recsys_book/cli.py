@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
@@ -150,15 +150,24 @@ def fit(
     """Fit a rating model or a ranker to a log, and save it."""
     from tqdm import tqdm
 
-    from recsys_core.api import fit_with
+    from recsys_core import api
     from recsys_core.data.reading import read_log
 
     _check_output(out, log, valid)
     settings, zone = _settings(setting), reading.get("zone", "UTC")
     rows, held = read_log(log, **reading), valid and read_log(valid, **reading)
     with tqdm(unit=" epochs", disable=None, leave=False) as bar:
-        fitted = fit_with(
-            rows, model, estimator, held, time, zone, threshold, seed, bar.update, settings
+        fitted = api.fit(
+            rows,
+            model,
+            estimator,
+            valid=held,
+            time=cast(Any, time),  # `fit` checks it
+            zone=zone,
+            threshold=threshold,
+            seed=seed,
+            on_epoch=bar.update,
+            settings=settings,
         )
     fitted.save(out)
     print(f"Saved {fitted} to {out}: {fitted.summary()}")
@@ -181,8 +190,8 @@ def predict(
     raw_ids: RawIds = False,
 ) -> None:
     """Predict a rating, or a ranker's score, for each user,item[,timestamp] row, in order."""
+    from recsys_core.api import load
     from recsys_core.data.reading import read_pairs
-    from recsys_core.storage import load
 
     _check_output(out, saved, pairs)
     fitted = load(saved, model)
@@ -208,7 +217,7 @@ def recommend(
     raw_ids: RawIds = False,
 ) -> None:
     """List each user's best unseen items."""
-    from recsys_core.storage import load
+    from recsys_core.api import load
 
     if context.args and not user:
         raise InputError(f"unexpected argument {context.args[0]!r}")

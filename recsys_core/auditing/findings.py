@@ -3,51 +3,49 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from recsys_core.auditing.measure import YOURS
-from recsys_core.auditing.ratings import FEWEST, PLAIN, RATERS, WEIGHTED
+from recsys_core.auditing.ratings import MIN_EFFECTIVE_ROWS, PLAIN, RATING_MODELS, WEIGHTED
 from recsys_core.evaluation.significance import Folded, paired_change
-from recsys_core.evaluation.subgroups import AXES, FIFTHS, LOWEST, TIME
+from recsys_core.evaluation.subgroups import AXES, FIFTHS, LOWEST, TIME, side_of
+from recsys_core.evaluation.summary import group_mean, group_table
 from recsys_core.ranking.registry import TITLES
 
 WHO = {axis: name.replace("_", " ") for axis, name in LOWEST.items()} | {TIME: "quiet times"}
 METRICS = {"user": "NDCG@20", "item": "MDG@20", "time": "Gain of a positive"}
+POWERS = {"gain": 1, "error": 0.5}  # errors are kept as squares
 OPTIONS = {title: f"--model {name}" for name, title in TITLES.items()}
-OPTIONS |= {name: "--model {} --estimator {}".format(*method) for name, method in RATERS.items()}
+OPTIONS |= {
+    name: "--model {} --estimator {}".format(*method) for name, method in RATING_MODELS.items()
+}
 
 
 def _option(method: str) -> str:
-    return "recsys fit " + OPTIONS.get(method, f"--model {method}").removesuffix(
-        " --estimator naive"
-    )
+    options = OPTIONS.get(method, f"--model {method}")
+    return "recsys fit " + options.removesuffix(" --estimator naive")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """`about` describes the log and the contenders, and `arrays` holds the measurements."""
+    """`about` describes the log and the methods, and `arrays` holds the measurements."""
 
     about: dict[str, Any]
     arrays: dict[str, Any]
 
     def folded(self, kind: str, method: str, axis: str, group: int | None = None) -> Folded:
-        sums, counts = np.array(self.arrays[f"{kind}|{method}|{axis}"], float)
-        rows = slice(None) if group is None else [group]
-        return Folded(sums[rows].sum(0)[None], counts[rows].sum(0), 0.5 if kind == "error" else 1)
+        return group_mean([self.arrays[f"{kind}|{method}|{axis}"]], group, POWERS[kind])
 
     def groups(self, kind: str = "gain") -> pd.DataFrame:
         """A line for each method, axis and group with held-out rows. `kind` is gain or error."""
         lines = []
         for key in (key for key in self.arrays if key.startswith(kind)):
             _, method, axis = key.split("|")
-            for place, group in enumerate(self.about["labels"].get(axis, FIFTHS)):
-                if (found := self.folded(kind, method, axis, place)).counts.any():
-                    metric = "RMSE" if kind == "error" else METRICS[axis[:4]]
-                    spread = paired_change(found).margin
-                    lines.append(
-                        (method, axis, group, metric, found.value, spread, found.counts.sum())
-                    )
+            metric = "RMSE" if kind == "error" else METRICS[side_of(axis)]
+            labels = self.about["labels"].get(axis, FIFTHS)
+            table = group_table(self.arrays[key], labels, POWERS[kind])
+            for group, value, margin, count in table[table["count"] > 0].itertuples(index=False):
+                lines.append((method, axis, group, metric, value, margin, count))
         columns = ["method", "axis", "group", "metric", "value", "margin", "count"]
         return pd.DataFrame(lines, columns=columns).astype({"count": int})
 
@@ -87,9 +85,9 @@ class Findings:
         return f"{method}: as a share of the highest fifth's score, {', '.join(parts)}."
 
     def _best_ranker(self) -> str:
-        first, second = sorted(self.about["rankers"], key=lambda name: -self.overall(name).value)[
-            :2
-        ]
+        first, second, *_ = sorted(
+            self.about["rankers"], key=lambda name: -self.overall(name).value
+        )
         new, old = self.overall(first), self.overall(second)
         scores = f"NDCG@20 is {new.value:.3f} for {first} and {old.value:.3f} for {second}"
         if not paired_change(new, old).sign:
@@ -114,7 +112,11 @@ class Findings:
             else f"For ratings, the two best models are within noise: {scores}. On rows like "
             f"those of the log, {safest} has the lowest error ({_option(safest)}).",
             f"The weights leave {effective:,.0f} effective rows of {rows:,} held out"
-            + (", too few to trust the debiased figures." if effective < FEWEST else "."),
+            + (
+                ", too few to trust the debiased figures."
+                if effective < MIN_EFFECTIVE_ROWS
+                else "."
+            ),
         ]
 
     def sentences(self) -> list[str]:

@@ -12,7 +12,6 @@ from recsys_core.auditing.blocks import Block, Heading
 from recsys_core.auditing.findings import Findings
 from recsys_core.auditing.plots import TITLES
 from recsys_core.auditing.theme import BLACK, BLUE
-from recsys_core.evaluation.significance import paired_change
 
 
 def _skew(found: Findings) -> Figure:
@@ -117,7 +116,7 @@ def blocks(found: Findings) -> Iterator[Block]:
     yield _method(about)
     overall = {"Method": about["rankers"]}
     for metric in ("NDCG", "MDG"):
-        means = [paired_change(found.overall(name, metric)) for name in about["rankers"]]
+        means = [found.overall(name, metric) for name in about["rankers"]]
         overall[f"{metric}@20"] = [f"{mean.value:.4f} ±{mean.margin:.4f}" for mean in means]
     yield pd.DataFrame(overall), "Over all users and all items, ± a 95% margin.", False
     yield from _by_group(found.groups(), "Quality of the lists; higher is better.")

@@ -12,43 +12,44 @@ from recsys_core.causal.weights import effective_sample_size
 from recsys_core.data.cells import Split
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
-from recsys_core.evaluation.rankings import Judge
-from recsys_core.evaluation.subgroups import TIME, busyness
+from recsys_core.evaluation.rankings import Evaluator
+from recsys_core.evaluation.subgroups import TIME, busyness, side_of
+from recsys_core.evaluation.summary import group_sums, random_folds
 from recsys_core.rating.fitted import Fitted
 from recsys_core.rating.registry import Method
 from recsys_core.rating.training import train
 
 PLAIN, WEIGHTED = "TimeSVD++", ("IPS", "DR-UM")
-RATERS = {
+RATING_MODELS = {
     PLAIN: ("timesvdpp", "naive"),
     "IPS": ("timesvdpp", "ips"),
     "DR-UM": ("timesvdpp", "dr-um"),
     "Bayes": ("bayes", "naive"),
 }
 RATES = (0.05, 0.2)  # the default, and the one that weighted rows usually win with
-FEWEST, SHARE = 100, 0.01  # effective rows; with fewer of either, the time weights are dropped
+MIN_EFFECTIVE_ROWS, MIN_EFFECTIVE_SHARE = 100, 0.01  # below either, the time weights are dropped
 
 
 def _fitted(
-    model: str, estimator: str, split: Split, data: Propensities, judge: Judge, seed: int
+    model: str, estimator: str, split: Split, data: Propensities, evaluator: Evaluator, seed: int
 ) -> Fitted:
     """The better of two learning rates, by the self-normalised IPS estimate on validation."""
     method = Method.named(model, estimator)
     trials = [{"learning_rate": rate} for rate in RATES] if model == "timesvdpp" else [{}]
     runs = [train(*method.build(trial), data, select="snips", seed=seed) for trial in trials]
-    best = min(runs, key=lambda run: run.curve[run.epoch - 1])
-    return Fitted(model, estimator, {}, split.coding, best, judge.seen)
+    best = min(runs, key=lambda run: run.validation_error)
+    return Fitted(model, estimator, {}, split.coding, best, evaluator.seen)
 
 
 def audit_ratings(
     logs: tuple[Log, Log, Log],
-    judge: Judge,
+    evaluator: Evaluator,
     groups: dict[str, Groups],
     extra: list[str],
     seed: int,
     step: Callable[[str], object],
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What was compared, and the arrays."""
+    """The ratings' entries in the record's `about`, and those in its `arrays`."""
     from recsys_core.causal.ideal import HeldOut, ideal_loss  # these need torch
     from recsys_core.causal.sensitivity import LARGEST_GAMMA, compare, loss_range
 
@@ -59,13 +60,17 @@ def audit_ratings(
     held = split.test.take(split.test.known)
     if (busy := busyness(known, test)) is not None:
         groups = groups | {TIME: Groups.fifths(busy[split.test.known])}
+    # For each side, the place of every held-out row among those that its axes group.
     members: dict[str, Any] = {"user": held.user, "item": held.item, "time": np.arange(len(held))}
-    for name, (kind, estimator) in (RATERS | {model: (model, "naive") for model in extra}).items():
+    fold = random_folds(held.shape[0])[held.user]
+    methods = RATING_MODELS | {model: (model, "naive") for model in extra}
+    for name, (kind, estimator) in methods.items():
         step(name)
-        model = models[name] = _fitted(kind, estimator, split, data, judge, seed)
+        model = models[name] = _fitted(kind, estimator, split, data, evaluator, seed)
         error = (model.score(held) - held.rating).astype(float) ** 2
         for axis, grouped in groups.items():
-            arrays[f"error|{name}|{axis}"] = grouped.sums(error, held.user, members[axis[:4]])
+            group = grouped.place[members[side_of(axis)]]
+            arrays[f"error|{name}|{axis}"] = group_sums(error, group, len(grouped.labels), fold)
 
     step("The ideal loss")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report says it
@@ -75,7 +80,7 @@ def audit_ratings(
         rows.coding,
         rows.cells,
         rows.selection,
-        time_weight=effective[0] >= max(FEWEST, SHARE * len(rows.cells)),
+        time_weight=effective[0] >= max(MIN_EFFECTIVE_ROWS, MIN_EFFECTIVE_SHARE * len(rows.cells)),
     )
     arrays["rows"] = [len(rows.cells), *effective, effective_sample_size(rows.weight.numpy())]
     for name, model in models.items():

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from numpy.typing import NDArray
+from torch import Tensor, from_numpy, nn
 
-from recsys_core.data.cells import Cells
+from recsys_core.arrays import Floats
+from recsys_core.data.cells import Cells, Selection
 
 
 def stretch(propensity: Tensor, gamma: float, position: Tensor) -> Tensor:
@@ -27,6 +30,15 @@ class Box:
     gamma_item: float
     gamma_time: float
     pair: Tensor | None = None
+
+    @classmethod
+    def of(cls, weight: Floats, chance: Selection, gamma_item: float, gamma_time: float) -> "Box":
+        item, time = from_numpy(chance.item), from_numpy(chance.time)
+        return cls(from_numpy(weight), item, time, gamma_item, gamma_time)
+
+    def with_pairs(self, cells: Cells) -> "Box":
+        """This box, with `pair` taken from its rows' cells."""
+        return replace(self, pair=from_numpy(np.unique(cells.pairs(), return_inverse=True)[1]))
 
     def take(self, rows: Tensor) -> "Box":
         return replace(
@@ -57,7 +69,7 @@ class Box:
 
 
 class _Position(nn.Module):
-    """An MLP over concatenated embeddings, whose first layer is folded into the tables."""
+    """An MLP from ids to a position in [0, 1]. Its first layer is folded into the embeddings."""
 
     def __init__(self, sizes: tuple[int, ...], width: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -91,7 +103,7 @@ class MLPAdversary:
         learning_rate: float = 0.1,
     ) -> None:
         self.box, self.steps, self.batch = box, steps, batch
-        self.ids = torch.stack([torch.from_numpy(a) for a in (cells.user, cells.item, cells.time)])
+        self.ids = torch.stack([from_numpy(a) for a in (cells.user, cells.item, cells.time)])
         self.ids = self.ids.long()
         self.generator = torch.Generator().manual_seed(seed)
         self.item = _Position(cells.shape[:2], width, self.generator)
@@ -118,9 +130,10 @@ class MLPAdversary:
 class TableAdversary:
     """RD-DR's adversary: a free position for each group of rows, moved by projected ascent."""
 
-    def __init__(self, box: Box, group: Tensor, step: float = 0.25) -> None:
-        self.box, self.group, self.step = box, group, step
-        self.position = torch.full((int(group.max()) + 1,), 1 / (1 + box.gamma_item))  # nominal
+    def __init__(self, box: Box, group: NDArray | Tensor, step: float = 0.25) -> None:
+        self.box, self.group, self.step = box, torch.as_tensor(group), step
+        nominal = 1 / (1 + box.gamma_item)  # the position at which `stretch` is 1
+        self.position = torch.full((int(group.max()) + 1,), nominal)
 
     def __call__(self, term: Tensor) -> Tensor:
         slope = torch.zeros_like(self.position).index_add(0, self.group, self.box.weight * term)

@@ -1,60 +1,111 @@
-"""The estimators by name, with their settings. `causal.objectives` turns one into terms."""
+"""The estimators of a rating model's loss. Each class has its settings, weights and objective.
+
+Below, e = (f - r)² is a row's error and ê = (f - imputed)² its imputed error. A training row never
+has an unknown id, so that rule is the model's. Methods import torch's modules only when they are
+called, so a plain fit, or opening a saved model, does not wait for it.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from recsys_core.arrays import Floats
+from recsys_core.causal import losses
 from recsys_core.causal.propensity import Propensities
-from recsys_core.causal.terms import Floats
+from recsys_core.causal.terms import Fixed, Objective, Run, Terms
 from recsys_core.causal.weights import capped, ips_weights
 from recsys_core.data.cells import Selection
 from recsys_core.settings import Settings, Space, choice, number
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from recsys_core.causal.objectives import Batch, Imputer
 
 CAPS: Space = {"cap": (10.0, 100.0, None)}
 GAMMAS = (1.1, 1.3, 1.5, 1.8, 2.0)  # the paper's range
 
 
 @dataclass(frozen=True, kw_only=True)
-class Naive(Settings):
-    """Every observed row counts the same."""
+class Estimator(Settings):
+    """What the training loop needs from an estimator."""
+
+    weighted: ClassVar[bool] = True  # if so, `fit` weights the validation rows too
+
+    def weights(self, propensities: Propensities) -> Floats:
+        """A weight for each training row, with mean 1."""
+        raise NotImplementedError
+
+    def loss(self, batch: Batch) -> Tensor:
+        """What the model minimises: by default, the mean of w e."""
+        return losses.ips_loss(batch.prediction, batch.rating, batch.weight)
+
+    def objective(self, run: Run) -> Objective:
+        """How one fit descends `loss`."""
+        from recsys_core.causal.objectives import nominal
+
+        return nominal(run, self.loss)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Weighted(Settings):
-    """Weights are cut at `cap` times their mean (None: never), then rescaled to mean 1."""
+class Naive(Estimator):
+    """The mean of e: every observed row counts the same."""
+
+    weighted: ClassVar[bool] = False
+
+    def weights(self, propensities: Propensities) -> Floats:
+        return np.ones(len(propensities.train), np.float32)
+
+    def objective(self, run: Run) -> Objective:
+        return Fixed(Terms.regression(run.train, run.train.rating))  # the same terms, without torch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capped(Estimator):
+    """An estimator whose inverse propensities may be cut, to lower their variance."""
 
     space: ClassVar[Space] = CAPS
     cap: float | None = number(10.0, 1, none=True)
-
-    def weights(self, propensities: Propensities) -> Floats:
-        raise NotImplementedError
+    """Weights are cut at this multiple of their mean, and then rescaled to mean 1. None: no cut."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dancer(Weighted):
-    """One over the probability that a (user, item, time) cell is observed."""
+class Dancer(Capped):
+    """The mean of e / p, where p is the probability that the row's cell is observed at all.
+
+    Source: Huang, Oosterhuis and de Rijke, WSDM 2022.
+    """
 
     def weights(self, propensities: Propensities) -> Floats:
         return capped(1 / propensities.observed.astype(float), self.cap)
 
+    def loss(self, batch: Batch) -> Tensor:
+        return losses.dancer_loss(batch.prediction, batch.rating, 1 / batch.weight)
+
 
 @dataclass(frozen=True, kw_only=True)
-class IPS(Weighted):
-    """1 / (n_u |I| |T| p(i | u) p(t | u, i)).
+class IPS(Capped):
+    """The mean of w e, with w = 1 / (n_u |I| |T| p(i | u) p(t | u, i)) for a user of n_u rows.
 
-    `item_weight` and `time_weight` switch a propensity off, as in Table 2. The released code
-    corresponds to `floor=0.25` and `per_user=False`, which drops the 1 / n_u.
+    Source: CDTR. Its released code corresponds to floor=0.25 and per_user=False.
     """
 
     propensity: str = choice("learned", "true")
+    """Where the propensities come from. Only the simulator knows the true ones."""
     item_weight: bool = choice(True, False)
+    """Whether to divide by p(i | u). The paper's Table 2 leaves it out."""
     time_weight: bool = choice(True, False)
+    """Whether to divide by p(t | u, i). The paper's Table 2 leaves it out."""
     per_user: bool = choice(True, False)
+    """Whether to divide by n_u, so that every user counts the same."""
     floor: float = number(0.0, 0, 1)
+    """A smaller propensity is raised to this."""
 
     def selection(self, propensities: Propensities) -> Selection:
-        """A propensity that is switched off becomes 1, which no confounder can move."""
+        """The training rows' propensities. One that is left out is 1, which no Γ can move."""
         chance = propensities.selection(self.propensity)[0]
         return Selection(
             np.maximum(chance.item, np.float32(self.floor if self.item_weight else 1)),
@@ -67,56 +118,139 @@ class IPS(Weighted):
         raw = ips_weights(chance.item.astype(float), chance.time, rows, train.shape)
         return capped(raw, self.cap)
 
+    def make_adversary(self, run: Run) -> losses.Adversary | None:
+        """What moves the weights during training. Without a Γ, nothing does."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class IPSUM(IPS):
-    """IPS at the worst weights within a Γ of each propensity."""
+    """IPS at the worst weights that a hidden confounder of strength Γ allows.
+
+    An adversary raises the loss by moving each 1 / p within [1 + (1/p - 1) / Γ, 1 + (1/p - 1) Γ],
+    in turns with the model. Source: CDTR.
+    """
 
     space: ClassVar[Space] = {"gamma_item": GAMMAS, "gamma_time": GAMMAS} | CAPS
     gamma_item: float = number(1.3, 1)
+    """Γ for p(i | u): the factor by which its odds may be wrong."""
     gamma_time: float = number(1.3, 1)
+    """Γ for p(t | u, i)."""
     adversary: str = choice("mlp", "exact")
+    """The paper's MLPs, which climb towards the worst weights; or those weights in closed form."""
+
+    def row_losses(self, batch: Batch) -> Tensor:
+        """What each weight multiplies in `loss`, and so what the adversary sees."""
+        return losses.squared_error(batch.prediction, batch.rating)
+
+    def make_adversary(self, run: Run) -> losses.Adversary:
+        from recsys_core.causal.adversary import Box, MLPAdversary
+
+        chance = self.selection(run.propensities).take(run.rows)
+        box = Box.of(run.weight, chance, self.gamma_item, self.gamma_time)
+        if self.adversary == "exact":
+            return box.with_pairs(run.train).worst
+        return MLPAdversary(box, run.train, run.seed())
+
+    def objective(self, run: Run) -> Objective:
+        from recsys_core.causal.objectives import WorstCase
+
+        return WorstCase(run, self.loss, self.row_losses, self.make_adversary(run))
 
 
 @dataclass(frozen=True, kw_only=True)
 class DR(IPS):
-    """An imputed error over all cells, corrected by IPS. The imputer is a copy of the model.
+    """The mean of ê over all cells, plus the mean of w (e - ê) over the observed rows.
 
-    It is fitted first, by weighted regression: on all rows, or with `cross_fit` on each half for
-    the other. `imputation="printed"` then alternates it with the model on the paper's quartic
-    loss. `correction="squared"` is the released code's w Δ².
+    The imputer is a second copy of the model. A uniform draw stands for all cells. Source: CDTR,
+    after Wang, Zhang, Sun and Qi, ICML 2019.
     """
 
     space: ClassVar[Space] = {"cross_fit": (False, True)} | CAPS
+    regression: ClassVar[type[IPS]] = IPS  # the estimator that fits the imputer to the ratings
     cross_fit: bool = choice(False, True)
+    """Whether each half of the rows is imputed by a copy that trained on the other half."""
     imputation: str = choice("regression", "printed")
+    """Fit the imputer to the ratings first; or, as printed, on w (e - ê)² in alternation."""
     correction: str = choice("signed", "squared")
+    """The printed w (e - ê), or the released code's w (e - ê)²."""
+
+    def row_losses(self, batch: Batch) -> Tensor:
+        gap = losses.imputation_gap(batch.prediction, batch.rating, batch.imputed)
+        return gap**2 if self.correction == "squared" else gap
+
+    def loss(self, batch: Batch) -> Tensor:
+        rows = batch.prediction, batch.rating, batch.imputed, batch.weight
+        cells = batch.cell_prediction, batch.cell_imputed
+        if self.correction == "squared":
+            return losses.imputation_loss(*rows) + losses.naive_loss(*cells)
+        return losses.dr_loss(*rows, *cells)
+
+    def make_imputer(self, run: Run) -> Imputer:
+        from recsys_core.causal.imputers import PrintedImputer, RegressionImputer
+
+        regression = self.narrowed(self.regression).objective
+        if self.imputation == "printed":
+            return PrintedImputer(run, self.cross_fit, regression, self.make_adversary)
+        return RegressionImputer(run, self.cross_fit, regression)
+
+    def objective(self, run: Run) -> Objective:
+        from recsys_core.causal.objectives import DoublyRobust
+
+        adversary = self.make_adversary(run)
+        return DoublyRobust(run, self.loss, self.row_losses, adversary, self.make_imputer(run))
 
 
 @dataclass(frozen=True, kw_only=True)
 class DRUM(DR, IPSUM):
-    """DR at the worst weights, with an imputer fitted at its own worst weights."""
+    """DR at IPS-UM's worst weights. The imputer has an adversary of its own. Source: CDTR."""
 
     space: ClassVar[Space] = DR.space | IPSUM.space
+    regression: ClassVar[type[IPS]] = IPSUM
 
 
 @dataclass(frozen=True, kw_only=True)
-class RDDR(Weighted):
-    """Robust DR of Ding et al.: item propensities only, and an imputer of residuals."""
+class RDDR(Capped):
+    """DR at the worst weights, with item propensities only and an imputer of the residuals.
+
+    The adversary has one free weight for each item and label, where a label says whether the
+    rating is above the mean. Source: Ding, Wu, Feng, Wang, He, Liao and Zhang, KDD 2022.
+    """
 
     space: ClassVar[Space] = {"gamma_item": GAMMAS} | CAPS
     propensity: str = choice("learned", "true")
+    """Where the propensities come from. Only the simulator knows the true ones."""
     gamma_item: float = number(1.3, 1)
+    """Γ for p(i | u): the factor by which its odds may be wrong."""
 
     @property
-    def nominal(self) -> IPS:
-        return IPS(cap=self.cap, propensity=self.propensity, time_weight=False)
+    def plain(self) -> DR:
+        """The estimator whose weights and loss this one starts from."""
+        return DR(cap=self.cap, propensity=self.propensity, time_weight=False)
 
     def weights(self, propensities: Propensities) -> Floats:
-        return self.nominal.weights(propensities)
+        return self.plain.weights(propensities)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.plain.loss(batch)
+
+    def make_adversary(self, run: Run) -> losses.Adversary:
+        from recsys_core.causal.adversary import Box, TableAdversary
+
+        box = Box.of(run.weight, self.plain.selection(run.propensities), self.gamma_item, 1)
+        label = run.train.rating > run.train.rating.mean()
+        return TableAdversary(box, 2 * run.train.item.astype(np.int64) + label)
+
+    def objective(self, run: Run) -> Objective:
+        from recsys_core.causal.imputers import ResidualImputer
+        from recsys_core.causal.objectives import DoublyRobust
+
+        imputer = ResidualImputer(run, self.make_adversary(run))
+        return DoublyRobust(
+            run, self.loss, self.plain.row_losses, self.make_adversary(run), imputer
+        )
 
 
-Estimator = Naive | Weighted
 ESTIMATORS: dict[str, type[Estimator]] = {
     "naive": Naive,
     "dancer": Dancer,

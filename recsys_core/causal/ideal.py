@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 from torch import Tensor
 
+from recsys_core.arrays import Codes
 from recsys_core.causal.losses import Error, ips_loss, squared_error
 from recsys_core.causal.propensity import learn_propensities
 from recsys_core.causal.weights import effective_sample_size, ips_weights
@@ -25,7 +26,7 @@ from recsys_core.errors import InputError
 IMPUTED_CELLS = 200_000  # DR scores every cell up to this many, and a uniform draw beyond
 
 
-class Scorer(Protocol):
+class CodedModel(Protocol):
     """What these tools need of a model. Everything that `recsys_core.fit` returns has it."""
 
     @property
@@ -73,7 +74,7 @@ class HeldOut:
     @classmethod
     def of(
         cls,
-        model: Scorer,
+        model: CodedModel,
         train: LogSource,
         held_out: LogSource,
         *,
@@ -92,7 +93,7 @@ class HeldOut:
         _check_rows(cells)
         if not len(seen):
             raise InputError("the training log has none of the model's users and items")
-        if np.isin(_pairs(cells), _pairs(seen)).mean() > 0.5:
+        if np.isin(cells.pairs(), seen.pairs()).mean() > 0.5:
             raise InputError("most held-out rows are in the training log; divide it with hold_out")
         if propensity is None:
             selection = learn_propensities(seen, cells)[1]
@@ -117,13 +118,13 @@ class HeldOut:
         return len(self.users), self.cells.shape[1], self.cells.shape[2] if self.time_weight else 1
 
     @cached_property
-    def users(self) -> NDArray[np.int32]:
+    def users(self) -> Codes:
         return np.unique(self.cells.user)
 
     @cached_property
     def pair(self) -> Tensor:
         """Each row's (user, item) pair, numbered from 0."""
-        return torch.from_numpy(pd.factorize(_pairs(self.cells))[0])
+        return torch.from_numpy(pd.factorize(self.cells.pairs())[0])
 
     @cached_property
     def rating(self) -> Tensor:
@@ -140,7 +141,7 @@ class HeldOut:
         user_rows = _double(np.bincount(self.cells.user)[self.cells.user])
         return ips_weights(*self.propensities, user_rows, self.shape)
 
-    def score(self, model: Scorer, cells: Cells | None = None) -> Tensor:
+    def score(self, model: CodedModel, cells: Cells | None = None) -> Tensor:
         """The model's predictions for these rows, or for other cells of the same coding."""
         ours, theirs = self.coding, model.coding
         same_ids = ours.user_ids.equals(theirs.user_ids) and ours.item_ids.equals(theirs.item_ids)
@@ -164,8 +165,10 @@ class HeldOut:
             user, item, time = (rng.integers(0, n, IMPUTED_CELLS, np.int32) for n in shape)
         return Cells(self.users[user], item, time, self.cells.shape)
 
-    def guess(self, model: Scorer, imputer: Scorer, cells: Cells, error: Error) -> Tensor:
-        """The imputed error. Without time weights it may not vary with time, so we fix one."""
+    def imputed_error(
+        self, model: CodedModel, imputer: CodedModel, cells: Cells, error: Error
+    ) -> Tensor:
+        """Without time weights, DR is unbiased only if this ignores time, so it takes id 0."""
         time = cells.time if self.time_weight else np.zeros_like(cells.time)
         cells = Cells(cells.user, cells.item, time, cells.shape)  # no day, as in a uniform draw
         return error(self.score(model, cells), self.score(imputer, cells))
@@ -173,7 +176,7 @@ class HeldOut:
     def margin(
         self, term: Tensor, weight: Tensor, normalised: bool, level: float, variance: float = 0.0
     ) -> float:
-        """How far an interval reaches above the weighted mean of `term`; negate it for below.
+        """How far an interval reaches above the weighted mean of `term`. For below, pass -term.
 
         Users are the independent units, so one user's rows may depend on each other in any way.
         Large weights skew the estimate, so the reach on the long side gains the first term of the
@@ -192,11 +195,8 @@ class HeldOut:
         return float(spread * (quantile + max(skew, 0) * (2 * quantile**2 + 1) / 6))
 
 
-def _pairs(cells: Cells) -> NDArray[np.int64]:
-    return cells.user.astype(np.int64) * cells.shape[1] + cells.item
-
-
 def _placed(cells: Cells) -> NDArray[np.bool_]:
+    """Whether each cell has a known user, item and time id."""
     return cells.known & (cells.time != ANY_TIME)
 
 
@@ -208,9 +208,9 @@ def _check_rows(cells: Cells) -> None:
 
 
 def ideal_loss(
-    model: Scorer,
+    model: CodedModel,
     rows: HeldOut,
-    imputer: Scorer | None = None,
+    imputer: CodedModel | None = None,
     *,
     level: float = 0.95,
     error: Error = squared_error,
@@ -240,10 +240,10 @@ def ideal_loss(
     for name, weight in {"naive": torch.ones_like(unit), "IPS": rows.weight, "SNIPS": unit}.items():
         report(name, ips_loss(prediction, rating, weight, error), term, weight)
     if imputer is not None:
-        everywhere = rows.guess(model, imputer, rows.uniform_cells(seed), error)
+        everywhere = rows.imputed_error(model, imputer, rows.uniform_cells(seed), error)
         drawn = len(everywhere) == IMPUTED_CELLS
         variance = float(everywhere.var()) / IMPUTED_CELLS if drawn else 0.0
-        gap = term - rows.guess(model, imputer, rows.cells, error)
+        gap = term - rows.imputed_error(model, imputer, rows.cells, error)
         for name, weight in {"DR": rows.weight, "SNDR": unit}.items():
             report(name, everywhere.mean() + (weight * gap).mean(), gap, weight, variance)
     columns = ["estimate", "low", "high", "effective_rows", "mean_weight"]

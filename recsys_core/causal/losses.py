@@ -6,14 +6,17 @@ or its probability under cross-entropy, where `prediction` is a logit. Detach wh
 two you are not training.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from torch import Tensor
-from torch.nn.functional import softplus
+if TYPE_CHECKING:  # `causal.estimators` imports this file, and must load without torch
+    from torch import Tensor
 
-Error = Callable[[Tensor, Tensor], Tensor]
-# Given each row's term, an adversary returns weights that raise the weighted mean.
-Adversary = Callable[[Tensor], Tensor]
+Error = Callable[["Tensor", "Tensor"], "Tensor"]
+# Given what each row's weight multiplies, an adversary returns weights that raise the mean.
+Adversary = Callable[["Tensor"], "Tensor"]
 
 
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
@@ -21,6 +24,8 @@ def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
 
 
 def cross_entropy(prediction: Tensor, target: Tensor) -> Tensor:
+    from torch.nn.functional import softplus
+
     return softplus(prediction) - target * prediction
 
 

@@ -1,231 +1,138 @@
-"""From an estimator to terms, by differentiating its function in `causal.losses`.
-
-An objective takes the model in training and returns the terms for its next few epochs.
-"""
+"""From an estimator's torch loss to the `Terms` that a model descends, by autograd."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor, from_numpy
 
-from recsys_core.causal import losses
-from recsys_core.causal.adversary import Box, MLPAdversary, TableAdversary
-from recsys_core.causal.estimators import DR, IPSUM, RDDR, Dancer, Weighted
-from recsys_core.causal.propensity import Propensities, halves
-from recsys_core.causal.terms import Floats, Learner, Objective, Scorer, Terms
-from recsys_core.causal.torch_threads import one_thread
+from recsys_core.arrays import Floats
+from recsys_core.causal.losses import Adversary
+from recsys_core.causal.terms import Fixed, Run, Scorer, Terms
 from recsys_core.data.cells import Cells
+from recsys_core.kernels.torch_threads import one_thread
 
-Rows = np.ndarray | slice
+EMPTY = torch.empty(0)
 
 
-def differentiate(loss: Callable[[Tensor], Tensor], at: Floats, rows: int) -> tuple[Floats, Floats]:
-    """a and b such that a f - b is the gradient of `rows` x loss / 2 around the predictions `at`.
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """What a loss sees. The last three are empty unless the estimator has an imputer."""
 
-    That holds for every f when the loss is quadratic. Otherwise the curvature is made positive.
+    prediction: Tensor
+    rating: Tensor
+    weight: Tensor
+    imputed: Tensor = EMPTY
+    cell_prediction: Tensor = EMPTY
+    """The model's predictions for a uniform draw of all cells."""
+    cell_imputed: Tensor = EMPTY
+
+    @classmethod
+    def of(cls, run: Run, prediction: Floats, **others: Floats) -> Self:
+        arrays = {"prediction": prediction, "rating": run.train.rating, "weight": run.weight}
+        return cls(**{name: from_numpy(part) for name, part in (arrays | others).items()})
+
+    def at(self, predictions: Tensor) -> Self:
+        """This batch with other predictions: those of its rows, and then those of its cells."""
+        rows, cells = predictions.split([len(self.prediction), len(self.cell_prediction)])
+        return replace(self, prediction=rows, cell_prediction=cells)
+
+    def at_worst(self, adversary: Adversary | None, row_losses: "Loss") -> Self:
+        """This batch with the weights that the adversary, if there is one, gives these losses."""
+        if adversary is None:
+            return self
+        with one_thread():
+            return replace(self, weight=adversary(row_losses(self)))
+
+
+Loss = Callable[[Batch], Tensor]
+
+
+def differentiate(loss: Loss, batch: Batch) -> tuple[Floats, Floats]:
+    """The a and b of `Terms` for rows x loss / 2: one of each for every row, and then every cell.
+
+    They are exact if the loss is quadratic in the predictions. Otherwise they match its slope at
+    the batch's predictions, and the absolute value of its curvature.
     """
     with one_thread():
-        f = from_numpy(at).requires_grad_()
-        (slope,) = torch.autograd.grad(loss(f) * (rows / 2), f, create_graph=True)
+        f = torch.cat([batch.prediction, batch.cell_prediction]).requires_grad_()
+        total = loss(batch.at(f)) * (len(batch.rating) / 2)
+        (slope,) = torch.autograd.grad(total, f, create_graph=True)
         (curvature,) = torch.autograd.grad(slope.sum(), f)
     a = np.abs(curvature.numpy())
-    return a, a * at - slope.detach().numpy()
+    return a, a * f.detach().numpy() - slope.detach().numpy()
+
+
+def nominal(run: Run, loss: Loss) -> Fixed:
+    """A quadratic loss at the run's own weights. Its terms are the same at any predictions."""
+    batch = Batch.of(run, np.zeros_like(run.weight))
+    return Fixed(Terms(run.train, *differentiate(loss, batch), run.weight))
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCase:
+    """A min-max loss: the adversary moves the weights, and the model then descends at them."""
+
+    run: Run
+    loss: Loss
+    row_losses: Loss
+    adversary: Adversary
+
+    def terms(self, model: Scorer) -> Terms:
+        batch = Batch.of(self.run, model.score(self.run.train))
+        batch = batch.at_worst(self.adversary, self.row_losses)
+        return Terms(self.run.train, *differentiate(self.loss, batch), batch.weight.numpy())
+
+
+class Imputer(Protocol):
+    """Guesses the rating of every cell."""
+
+    alternates: bool  # whether it goes on learning from the model's predictions
+
+    def step(self, prediction: Floats) -> Floats:
+        """Take its turn, given the model's predictions for the training rows; impute those rows."""
+
+    def impute(self, model: Scorer, cells: Cells) -> Floats:
+        """Its ratings for any other cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class DoublyRobust:
+    """A loss on the training rows, and on a fresh uniform draw of cells with imputed ratings."""
+
+    run: Run
+    loss: Loss
+    row_losses: Loss
+    adversary: Adversary | None
+    imputer: Imputer
+
+    def terms(self, model: Scorer) -> Terms:
+        train = self.run.train
+        if self.adversary is None and not self.imputer.alternates:
+            prediction = np.zeros_like(train.rating)  # any predictions give the same terms
+        else:
+            prediction = model.score(train)
+        imputed = self.imputer.step(prediction)
+        cells = uniform_cells(train, self.run.rng)
+        target = self.imputer.impute(model, cells)
+
+        # The cells' loss is quadratic, so their targets can stand in for the model's predictions.
+        batch = Batch.of(
+            self.run, prediction, imputed=imputed, cell_prediction=target, cell_imputed=target
+        )
+        batch = batch.at_worst(self.adversary, self.row_losses)
+        a, b = differentiate(self.loss, batch)
+        weight = np.maximum(np.pad(batch.weight.numpy(), (0, len(cells))), a)
+        return Terms(train.joined(cells), a, b, weight)
 
 
 def uniform_cells(train: Cells, rng: np.random.Generator) -> Cells:
-    """About as many uniform cells as there are rows: the same number for each user."""
+    """About as many uniform cells as there are rows: as many for each user, spread over time."""
     users, items, times = train.shape
     each = -(-len(train) // users)
     time = (np.arange(each) * times + rng.integers(times, size=(users, 1))) // each
     user = np.repeat(np.arange(users, dtype=np.int32), each)
     item = rng.integers(items, size=len(user), dtype=np.int32)
     return Cells(user, item, time.astype(np.int32).ravel(), train.shape)
-
-
-class _Remembering:
-    """An adversary that keeps its last weights, which are the sizes of the terms."""
-
-    def __init__(self, adversary: losses.Adversary) -> None:
-        self.adversary = adversary
-
-    def __call__(self, term: Tensor) -> Tensor:
-        with one_thread():
-            self.weight = self.adversary(term)
-        return self.weight
-
-
-@dataclass(frozen=True, eq=False)
-class Builder:
-    """Builds the objective of one run.
-
-    `learner` starts a fresh copy of the model on an objective, and `fit` trains one to the end.
-    """
-
-    estimator: Weighted
-    train: Cells
-    weight: Floats
-    propensities: Propensities
-    rng: np.random.Generator
-    learner: Callable[[Objective], Learner]
-    fit: Callable[[Objective], Scorer]
-
-    def build(self) -> Objective:
-        if isinstance(self.estimator, RDDR):
-            return self._residual_dr(self.estimator)
-        if isinstance(self.estimator, DR):
-            return self._dr(self.estimator)
-        return self._ips(slice(None))
-
-    def _adversary(self, rows: Rows = slice(None)) -> _Remembering:
-        """Without a Γ, the adversary has no choice but the nominal weights."""
-        estimator, cells, weight = self.estimator, self.train.take(rows), self.weight[rows]
-        if not isinstance(estimator, IPSUM):
-            return _Remembering(lambda term: from_numpy(weight))
-        chance = estimator.selection(self.propensities)
-        item, time = from_numpy(chance.item[rows]), from_numpy(chance.time[rows])
-        box = Box(from_numpy(weight), item, time, estimator.gamma_item, estimator.gamma_time)
-        if estimator.adversary == "mlp":
-            return _Remembering(MLPAdversary(box, cells, int(self.rng.integers(2**31))))
-        pairs = cells.user.astype(np.int64) * cells.shape[1] + cells.item
-        pair = from_numpy(np.unique(pairs, return_inverse=True)[1])
-        return _Remembering(replace(box, pair=pair).worst)
-
-    def _ips(self, rows: Rows) -> Objective:
-        cells, weight = self.train.take(rows), self.weight[rows]
-        rating = from_numpy(cells.rating)
-        if isinstance(self.estimator, IPSUM):
-            adversary = self._adversary(rows)
-
-            def objective(model: Scorer) -> Terms:
-                a, b = differentiate(
-                    lambda f: losses.ips_um_loss(f, rating, adversary),
-                    model.score(cells),
-                    len(cells),
-                )
-                return Terms(cells, a, b, adversary.weight.numpy())
-
-            return objective
-
-        def loss(f: Tensor) -> Tensor:
-            if isinstance(self.estimator, Dancer):
-                return losses.dancer_loss(f, rating, 1 / from_numpy(weight))
-            return losses.ips_loss(f, rating, from_numpy(weight))
-
-        terms = Terms(cells, *differentiate(loss, np.zeros_like(weight), len(cells)), weight)
-        return lambda model: terms
-
-    def _dr_terms(
-        self,
-        prediction: Floats,
-        imputed: Floats,
-        impute: Callable[[Cells], Floats],
-        adversary: _Remembering,
-        squared: bool = False,
-    ) -> Terms:
-        rows, drawn = len(self.train), uniform_cells(self.train, self.rng)
-        target = impute(drawn)
-        rating, own, others = (from_numpy(part) for part in (self.train.rating, imputed, target))
-
-        def loss(both: Tensor) -> Tensor:
-            f, cell_f = both.split([rows, len(drawn)])
-            if squared:
-                correction = losses.imputation_um_loss(f, rating, own, adversary)
-                return losses.naive_loss(cell_f, others) + correction
-            return losses.dr_um_loss(f, rating, own, adversary, cell_f, others)
-
-        a, b = differentiate(loss, np.concatenate([prediction, target]), rows)
-        size = np.concatenate([np.maximum(adversary.weight.numpy(), a[:rows]), a[rows:]])
-        return Terms(self.train.joined(drawn), a, b, size)
-
-    def _dr(self, estimator: DR) -> Objective:
-        train, adversary = self.train, self._adversary()
-        # Each imputer trains on the first rows of its pair and imputes the second.
-        folds: list[tuple[Rows, Rows]] = [(slice(None), slice(None))]
-        if estimator.cross_fit:
-            first, second = halves(train, int(self.rng.integers(2**31)))
-            folds = [(first, second), (second, first)]
-        printed = estimator.imputation == "printed"
-        imputers = [
-            (_Quartic(self, rows) if printed else self.fit(self._ips(rows))) for rows, _ in folds
-        ]
-        imputed = np.empty(len(train), np.float32)
-        fresh = True
-
-        def impute(cells: Cells) -> Floats:
-            return np.mean([imputer.score(cells) for imputer in imputers], axis=0)
-
-        def objective(model: Scorer) -> Terms:
-            nonlocal fresh
-            # Plain DR is quadratic with fixed weights, so any point gives the same terms.
-            moves = printed or isinstance(estimator, IPSUM)
-            prediction = model.score(train) if moves else np.zeros_like(imputed)
-            for imputer, (rows, others) in zip(imputers, folds, strict=True):
-                if isinstance(imputer, _Quartic) and not fresh:
-                    imputer.follow(prediction[rows])
-                if fresh or printed:
-                    imputed[others] = imputer.score(train.take(others))
-            fresh = False
-            squared = estimator.correction == "squared"
-            return self._dr_terms(prediction, imputed, impute, adversary, squared)
-
-        return objective
-
-    def _residual_dr(self, estimator: RDDR) -> Objective:
-        train = self.train
-        nothing = Terms.regression(train, np.zeros_like(train.rating))
-        imputer = self.learner(lambda _: nothing)
-        chance = estimator.nominal.selection(self.propensities)
-        item, time = from_numpy(chance.item), from_numpy(chance.time)
-        box = Box(from_numpy(self.weight), item, time, estimator.gamma_item, 1)
-        liked = train.rating > train.rating.mean()  # RD-DR's labels are binary
-        group = from_numpy(2 * train.item.astype(np.int64) + liked)
-        for_model, for_imputer = (_Remembering(TableAdversary(box, group)) for _ in range(2))
-
-        def objective(model: Scorer) -> Terms:
-            prediction = model.score(train)
-            residual = train.rating - prediction
-            weight = for_imputer(from_numpy((imputer.score(train) - residual) ** 2))
-            _advance(imputer, Terms.regression(train, residual, weight.numpy()))
-            return self._dr_terms(
-                prediction,
-                prediction + imputer.score(train),
-                lambda cells: model.score(cells) + imputer.score(cells),
-                for_model,
-            )
-
-        return objective
-
-
-def _advance(learner: Learner, terms: Terms) -> None:
-    learner.load(terms)
-    for _ in range(learner.refresh):
-        learner.epoch()
-
-
-class _Quartic:
-    """An imputer on the paper's loss. It starts by regression, away from the spurious minimum."""
-
-    def __init__(self, builder: Builder, rows: Rows) -> None:
-        self.cells, self.adversary = builder.train.take(rows), builder._adversary(rows)
-        regression = builder._ips(rows)
-        self.learner = builder.learner(regression)
-        _advance(self.learner, regression(self.learner))
-
-    def score(self, cells: Cells) -> Floats:
-        return self.learner.score(cells)
-
-    def follow(self, prediction: Floats) -> None:
-        f, rating, at = (
-            from_numpy(prediction),
-            from_numpy(self.cells.rating),
-            self.score(self.cells),
-        )
-        a, b = differentiate(
-            lambda imputed: losses.imputation_um_loss(f, rating, imputed, self.adversary),
-            at,
-            len(self.cells),
-        )
-        damping = self.adversary.weight.numpy()  # keeps each step near the current imputation
-        _advance(self.learner, Terms(self.cells, a + damping, b + damping * at, a + damping))

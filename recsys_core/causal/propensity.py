@@ -8,7 +8,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Doubles, Floats
 from recsys_core.causal.weights import ips_weights
 from recsys_core.data.cells import Cells, Selection
 from recsys_core.errors import InputError
@@ -33,11 +33,12 @@ def _cross_fit(kind: str, train: Cells, held_out: Cells) -> Floats:
     """Probabilities of the training rows, then of the held-out rows (NaN for unknown ids)."""
     import torch
 
-    from recsys_core.causal import selection_models as models
-    from recsys_core.causal.torch_threads import one_thread
+    from recsys_core.causal import propensity_models as models
+    from recsys_core.kernels.torch_threads import one_thread
 
     make = {"item": models.ItemSoftmax, "time": models.TimeSoftmax, "cell": models.CellSigmoid}
     folds, known = halves(train), held_out.known
+    # Each fold's model answers for the rows that it did not train on, and for the held-out rows.
     own, others = np.empty(len(train), np.float32), np.full((2, len(held_out)), np.nan, np.float32)
 
     def work(fold: int) -> None:
@@ -99,7 +100,7 @@ class Propensities:
             raise InputError("true propensities are known only on the simulator")
         return self.truth
 
-    def held_out_weights(self, source: str = "learned") -> NDArray[np.float64]:
+    def held_out_weights(self, source: str = "learned") -> Doubles:
         """IPS weights of the held-out rows, up to a constant; 0 for an unknown user or item."""
         chance, rows = self.selection(source)[1], self.held_out
         counts = np.bincount(self.train.user, minlength=rows.shape[0]).clip(1)[rows.user]

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from recsys_core.causal.adversary import Box
-from recsys_core.causal.ideal import HeldOut, Scorer
+from recsys_core.causal.ideal import CodedModel, HeldOut
 from recsys_core.causal.losses import Error, squared_error
 from recsys_core.errors import InputError
 
@@ -18,10 +18,12 @@ GAMMAS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
 LARGEST_GAMMA = 100.0
 
 
-class _Terms:
+class _RowErrors:
     """One term per held-out row: a model's error, less a second model's if there is one."""
 
-    def __init__(self, rows: HeldOut, model: Scorer, versus: Scorer | None, error: Error) -> None:
+    def __init__(
+        self, rows: HeldOut, model: CodedModel, versus: CodedModel | None, error: Error
+    ) -> None:
         self.rows = rows
         self.term = error(rows.score(model), rows.rating)
         if versus is not None:
@@ -57,11 +59,11 @@ def worst_normalised(box: Box, term: Tensor) -> Tensor:
 
 
 def loss_range(
-    model: Scorer,
+    model: CodedModel,
     rows: HeldOut,
     gammas: Iterable[float] = GAMMAS,
     *,
-    versus: Scorer | None = None,
+    versus: CodedModel | None = None,
     normalised: bool = True,
     level: float = 0.95,
     error: Error = squared_error,
@@ -72,12 +74,12 @@ def loss_range(
     `versus`, the range is that of the model's loss less the other's. With `normalised=False` it
     is the range of plain IPS, whose upper end is CDTR's IPS-UM.
     """
-    terms = _Terms(rows, model, versus, error)
+    errors = _RowErrors(rows, model, versus, error)
     index = pd.Index(sorted(gammas), dtype=float, name="gamma")
     table = []
     for gamma in index:
-        least, low = terms.extreme(-1, gamma, normalised, level)
-        most, high = terms.extreme(1, gamma, normalised, level)
+        least, low = errors.extreme(-1, gamma, normalised, level)
+        most, high = errors.extreme(1, gamma, normalised, level)
         table.append((low, least, most, high))
     frame = pd.DataFrame(table, index, ["low", "least", "most", "high"])
     # A margin can shrink as Γ grows, but a larger box holds every smaller one.
@@ -98,20 +100,20 @@ class Comparison:
 
 
 def compare(
-    first: Scorer,
-    second: Scorer,
+    first: CodedModel,
+    second: CodedModel,
     rows: HeldOut,
     *,
     level: float = 0.95,
     error: Error = squared_error,
 ) -> Comparison:
     """Find the Γ at which the interval for the difference of two models' losses reaches 0."""
-    terms = _Terms(rows, first, second, error)
-    difference = terms.extreme(1, 1.0, True, level)[0]
+    errors = _RowErrors(rows, first, second, error)
+    difference = errors.extreme(1, 1.0, True, level)[0]
     sign = 1 if difference < 0 else -1  # towards 0
 
     def overshoot(gamma: float) -> float:
-        return sign * terms.extreme(sign, gamma, True, level)[1]
+        return sign * errors.extreme(sign, gamma, True, level)[1]
 
     if overshoot(1.0) >= 0:
         return Comparison(difference, None, 1.0)

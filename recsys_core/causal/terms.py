@@ -1,28 +1,36 @@
-"""The one interface between estimators and models."""
+"""The one interface between estimators and rating models.
+
+An estimator turns its loss into `Terms`, and a model descends them. So any estimator trains any
+model, and neither knows the other.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from recsys_core.arrays import Floats
+from recsys_core.causal.propensity import Propensities
 from recsys_core.data.cells import Cells
+from recsys_core.learning import Learner
 
-Floats = NDArray[np.float32]
+Rows = np.ndarray | slice  # a mask over the training rows, or ALL_ROWS
+ALL_ROWS = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """An objective, as the sum over cells of a f² / 2 - b f, where f is the prediction.
+    """A loss, as the sum over cells of a f² / 2 - b f, where f is the model's prediction.
 
-    `size` is the weight behind each term. It sets step sizes and shares out the penalties.
+    The weighted squared error w (f - r)² / 2 has a = w and b = w r. DR's correction has a = 0, so
+    each term also carries its `weight`, by which a model scales its steps and its penalties.
     """
 
     cells: Cells
     a: Floats
     b: Floats
-    size: Floats
+    weight: Floats
 
     @classmethod
     def regression(cls, cells: Cells, target: Floats, weight: Floats | None = None) -> Self:
@@ -36,19 +44,50 @@ class Scorer(Protocol):
         """A prediction for each cell, with unknown users and items coded as -1."""
 
 
-class Learner(Scorer, Protocol):
-    """A model in training."""
+class RatingLearner(Learner, Scorer, Protocol):
+    """A rating model in training. An epoch is one pass over the loaded terms."""
 
     refresh: int  # epochs that it runs on one set of terms
 
     def load(self, terms: Terms) -> None:
-        """Make these terms the objective."""
-
-    def epoch(self) -> None:
-        """One pass over the loaded terms."""
-
-    def state(self) -> dict[str, NDArray]:
-        """A copy of everything that prediction needs."""
+        """Descend these terms from now on."""
 
 
-Objective = Callable[[Scorer], Terms]
+class Objective(Protocol):
+    def terms(self, model: Scorer) -> Terms:
+        """The terms for the next few epochs of this model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """An objective whose terms do not depend on the model."""
+
+    constant: Terms
+
+    def terms(self, model: Scorer) -> Terms:
+        return self.constant
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What an estimator is given, to build the objective of one fit."""
+
+    train: Cells
+    """The training rows, with standardised ratings."""
+    weight: Floats
+    """The estimator's weight for each of them."""
+    propensities: Propensities
+    rng: np.random.Generator
+    start_copy: Callable[[Objective], RatingLearner]
+    """Starts a fresh copy of the model, such as an imputer, and leaves its epochs to the caller."""
+    fit_copy: Callable[[Objective], Scorer]
+    """Trains a fresh copy of the model to the end."""
+    rows: Rows
+    """Which of the rows in `propensities` are in `train`."""
+
+    def fold(self, rows: Rows) -> Self:
+        """The run on some of all the training rows."""
+        return replace(self, train=self.train.take(rows), weight=self.weight[rows], rows=rows)
+
+    def seed(self) -> int:
+        return int(self.rng.integers(2**31))

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Floats
+
 
 def ips_weights(
     item_propensity: Any, time_propensity: Any, user_rows: Any, shape: tuple[int, int, int]
@@ -18,7 +20,7 @@ def ips_weights(
     return len(user_rows) / (users * items * times * item_propensity * time_propensity * user_rows)
 
 
-def capped(weight: NDArray, cap: float | None) -> NDArray[np.float32]:
+def capped(weight: NDArray, cap: float | None) -> Floats:
     """Cut weights at `cap` times their mean, then rescale them to mean 1."""
     if cap is not None:
         weight = np.minimum(weight, cap * weight.mean())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Codes, Floats
 from recsys_core.data.clock import ANY_TIME, Clock
 from recsys_core.data.log import Log
 from recsys_core.errors import Fallback, InputError
@@ -19,12 +20,12 @@ UNKNOWN = -1  # the code of a user or item that training lacks
 class Cells:
     """Cells of a users x items x times `shape`. `rating` and `day` are empty where not known."""
 
-    user: NDArray[np.int32]
-    item: NDArray[np.int32]
-    time: NDArray[np.int32]
+    user: Codes
+    item: Codes
+    time: Codes
     shape: tuple[int, int, int]
-    rating: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
-    day: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    rating: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    day: Floats = field(default_factory=lambda: np.empty(0, np.float32))
 
     def __len__(self) -> int:
         return len(self.user)
@@ -36,7 +37,7 @@ class Cells:
         )
 
     @property
-    def days(self) -> NDArray[np.float32]:
+    def days(self) -> Floats:
         """Each cell's day, as `Clock.days` gives it."""
         return self.day if len(self.day) else np.full(len(self), np.nan, np.float32)
 
@@ -54,6 +55,10 @@ class Cells:
         """Whether training has both the user and the item of each cell."""
         return (self.user != UNKNOWN) & (self.item != UNKNOWN)
 
+    def pairs(self) -> NDArray[np.int64]:
+        """One number per cell, equal for cells of the same known user and item."""
+        return self.user.astype(np.int64) * self.shape[1] + self.item
+
     def item_time_counts(self) -> NDArray[np.int64]:
         """The paper's O: rows per (item, time id)."""
         _, items, times = self.shape
@@ -69,8 +74,8 @@ def warn_unknown(cells: Cells, answer: str) -> Cells:
     return cells
 
 
-def codes_of(known: pd.Index, asked: pd.Index) -> NDArray[np.int32]:
-    """Where its own spelling is unknown, 12 stands for 12.0 and the reverse, as exports vary."""
+def codes_of(known: pd.Index, asked: pd.Index) -> Codes:
+    """Each asked id's code, or UNKNOWN. Exports vary, so a missing 12 matches 12.0, and back."""
     codes = known.get_indexer(asked).astype(np.int32)
     if (missing := codes == UNKNOWN).any():
         ids = asked[missing]
@@ -115,8 +120,11 @@ class Coding:
 class Selection:
     """The chance of each row's item given its user, and of its time id given both."""
 
-    item: NDArray[np.float32]
-    time: NDArray[np.float32]
+    item: Floats
+    time: Floats
+
+    def take(self, rows: NDArray | slice) -> "Selection":
+        return Selection(self.item[rows], self.time[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from recsys_core.arrays import Codes, Floats
 from recsys_core.data.log import Log
 from recsys_core.errors import InputError
 
@@ -60,7 +60,7 @@ class Clock:
     def size(self) -> int:
         return 7 if self.kind == "weekday" else len(self.edges) + 1
 
-    def days(self, log: Log) -> NDArray[np.float32]:
+    def days(self, log: Log) -> Floats:
         """Whole days in `zone` since 1970 began; NaN for a row without a time."""
         seconds = np.full(len(log), np.nan) if log.timestamp is None else log.timestamp
         if self.zone != "UTC":
@@ -70,7 +70,7 @@ class Clock:
             )
         return np.floor(seconds / 86400).astype(np.float32)
 
-    def ids(self, log: Log) -> NDArray[np.int32]:
+    def ids(self, log: Log) -> Codes:
         if self.kind == "weekday":  # 1970 began on a Thursday
             return np.nan_to_num((self.days(log) + 3) % 7, nan=ANY_TIME).astype(np.int32)
         seconds = np.full(len(log), np.nan) if log.timestamp is None else log.timestamp

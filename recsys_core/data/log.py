@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Codes, Doubles
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -20,10 +22,10 @@ class Log:
 
     user_ids: pd.Index
     item_ids: pd.Index
-    user: NDArray[np.int32]
-    item: NDArray[np.int32]
-    rating: NDArray[np.float64] | None = None
-    timestamp: NDArray[np.float64] | None = None
+    user: Codes
+    item: Codes
+    rating: Doubles | None = None
+    timestamp: Doubles | None = None
     merged: int = 0
     columns: dict[str, str] = field(default_factory=dict)
 

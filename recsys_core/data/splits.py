@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Codes
 
-def share_of_each_user(
-    user: NDArray[np.int32], share: float, rng: np.random.Generator
-) -> NDArray[np.bool_]:
+
+def share_of_each_user(user: Codes, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
     """A mask of `share` of each user's rows, rounded up, so that no user is left out."""
     order = np.argsort(user + rng.random(len(user)))
     counts = np.bincount(user)

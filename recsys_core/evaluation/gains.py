@@ -4,20 +4,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from recsys_core.arrays import Codes, Doubles
+
 K = 20
-Values = NDArray[np.float64]
 
 
-def pair_gains(top: NDArray[np.int32], row: NDArray, item: NDArray) -> Values:
+def pair_gains(top: Codes, row: NDArray, item: NDArray) -> Doubles:
     """What each item gains in its row of `top`: 1 / log2(r + 1) at rank r, or else 0."""
     return (top[row] == item[:, None]) @ _discount(top.shape[1])
 
 
-def _discount(k: int) -> Values:
+def _discount(k: int) -> Doubles:
     return 1 / np.log2(np.arange(k) + 2)
 
 
-def gains(top: NDArray[np.int32], users: NDArray, truth: csr_array) -> tuple[Values, Values]:
+def gains(top: Codes, users: NDArray, truth: csr_array) -> tuple[Doubles, Doubles]:
     """NDCG@k of each of `users`, whose lists are the rows of `top`, and MDG@k of every item.
 
     NDCG divides a user's gains by those of a perfect list of min(k, their test items). MDG is an

@@ -9,26 +9,24 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Codes, Floats
 from recsys_core.data.cells import UNKNOWN, Coding
 from recsys_core.data.reading import read_pairs
 from recsys_core.errors import Fallback, InputError
-from recsys_core.kernels.selection import select
 from recsys_core.kernels.threads import both_halves
+from recsys_core.kernels.top_k import select
 from recsys_core.memory import require
 
 BLOCK = 2**21  # scores held at a time
 # From user codes to a new array with a row of scores over all items for each.
-Scores = Callable[[NDArray[np.int32]], Floats]
+Scores = Callable[[Codes], Floats]
 
 
 def blocks(users: NDArray, columns: int) -> list[NDArray]:
     return np.array_split(users, max(1, min(len(users), -(-len(users) * columns // BLOCK))))
 
 
-def top_k(
-    scores: Scores, users: NDArray, masked: csr_array, k: int
-) -> tuple[NDArray[np.int32], Floats]:
+def top_k(scores: Scores, users: NDArray, masked: csr_array, k: int) -> tuple[Codes, Floats]:
     """The best unmasked items and their scores. Ties go to the lower code; -1 fills any gap."""
     if k < 1:
         raise InputError(f"k must be at least 1, not {k}")

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
+from recsys_core.arrays import Codes, Doubles, Floats
 from recsys_core.data.cells import UNKNOWN, Cells, Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
@@ -19,9 +19,18 @@ from recsys_core.data.positives import coded, default_threshold, liked, matrix
 from recsys_core.data.reading import LogSource, read_log
 from recsys_core.data.side_tables import TableSource, read_lists
 from recsys_core.errors import InputError
-from recsys_core.evaluation.gains import K, Values, gains, pair_gains
+from recsys_core.evaluation.gains import K, gains, pair_gains
 from recsys_core.evaluation.lists import Scores, top_k
-from recsys_core.evaluation.subgroups import AXES, FIFTHS, TIME, axes, busyness, equal_groups
+from recsys_core.evaluation.subgroups import (
+    AXES,
+    FIFTHS,
+    TIME,
+    axes,
+    busyness,
+    equal_groups,
+    side_of,
+)
+from recsys_core.evaluation.summary import group_sums, group_table, random_folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,38 +48,37 @@ class Evaluation:
     threshold: float | None
     cold: int
 
+    def _table(self, axis: str) -> pd.DataFrame:
+        return {"user": self.users, "item": self.items, "time": self.pairs}[side_of(axis)]
+
+    def sums(self, axis: str, group: NDArray | None = None, groups: int = len(FIFTHS)) -> Doubles:
+        """`summary.group_sums` of the axis's metric: by its fifths, or by another `group`."""
+        table, fold = self._table(axis), None
+        if axis == TIME:  # one user's pairs are not independent, so they share a fold
+            fold = random_folds(len(self.users))[self.users.index.get_indexer(table["user"])]
+        if group is None:
+            group = equal_groups(table[axis].to_numpy())
+        return group_sums(table.iloc[:, -1].to_numpy(), group, groups, fold)
+
     def subgroups(self) -> pd.DataFrame:
         """The mean of each fifth on each axis, with its count and a 95% margin."""
         tables = []
-        for side in (self.users, self.items, self.pairs):
-            metric = side.columns[-1]
-            for axis in side.columns.intersection([*AXES, TIME]):
-                fifth = pd.Categorical.from_codes(equal_groups(side[axis].to_numpy()), FIFTHS)
-                table = side[metric].groupby(fifth, observed=False).agg(["mean", "sem", "count"])
-                if axis == TIME:  # one user's pairs are not independent
-                    gaps = side[metric] - table["mean"].to_numpy()[fifth.codes]
-                    sums = gaps.groupby([fifth, side["user"]], observed=True).sum()
-                    table["sem"] = (sums**2).groupby(level=0, observed=False).sum() ** 0.5 / table[
-                        "count"
-                    ]
-                table["sem"] *= stdtrit(table["count"] - 1, 0.975)
-                table = table.set_axis(["value", "margin", "count"], axis=1).reset_index(
-                    names="group"
-                )
-                tables.append(table.assign(axis=axis, metric=f"{metric}@{self.k}"))
+        for axis in (*AXES, TIME) if TIME in self.pairs else AXES:
+            metric = f"{self._table(axis).columns[-1]}@{self.k}"
+            tables.append(group_table(self.sums(axis)).assign(axis=axis, metric=metric))
         columns = ["axis", "group", "metric", "value", "margin", "count"]
         return pd.concat(tables, ignore_index=True)[columns]
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Evaluator:
     """A training log and the test positives, ready to score any number of recommenders."""
 
     coding: Coding
     seen: csr_array
     positives: csr_array
     pairs: Cells
-    busy: Values | None
+    busy: Doubles | None
     threshold: float | None
     cold: int
 
@@ -87,18 +95,18 @@ class Judge:
         return cls(coding, seen, positives, pairs, busyness(train, held), threshold, cold)
 
     @cached_property
-    def axes(self) -> dict[str, Values]:
+    def axes(self) -> dict[str, Doubles]:
         return axes(self.positives)
 
     @cached_property
-    def users(self) -> NDArray[np.int32]:
+    def users(self) -> Codes:
         """Those with a test positive."""
         return np.unique(self.pairs.user)
 
-    def ranked(self, scores: Scores, k: int) -> NDArray[np.int32]:
+    def ranked(self, scores: Scores, k: int) -> Codes:
         return top_k(scores, self.users, self.seen, k)[0]
 
-    def listed(self, table: pd.DataFrame, k: int) -> NDArray[np.int32]:
+    def listed(self, table: pd.DataFrame, k: int) -> Codes:
         """Lists from user, rank and item. Training pairs and repeats drop out; the rest move up."""
         pairs, seen = Log.from_frame(table[["user", "item"]]), self.seen
         cells = self.coding.cells(pairs)
@@ -115,7 +123,7 @@ class Judge:
         top[rows["user"], rows.groupby("user").cumcount()] = rows["item"]
         return top[self.users]
 
-    def scored(self, top: NDArray[np.int32]) -> Evaluation:
+    def scored(self, top: Codes) -> Evaluation:
         """`top` has a row for each of `users`."""
         coding, (user, item) = self.coding, (self.pairs.user, self.pairs.item)
         ndcg = np.full(len(coding.user_ids), np.nan)
@@ -148,16 +156,16 @@ def evaluate(
     if k < 1:
         raise InputError(f"k must be at least 1, not {k}")
     known = read_log(train)
-    judge = Judge.of(
+    evaluator = Evaluator.of(
         known, read_log(test), default_threshold(known) if threshold is None else threshold
     )
-    coding, k = judge.coding, min(k, judge.seen.shape[1])
+    coding, k = evaluator.coding, min(k, evaluator.seen.shape[1])
     if isinstance(recommender, str | Path | pd.DataFrame):
-        return judge.scored(judge.listed(read_lists(recommender), k))
+        return evaluator.scored(evaluator.listed(read_lists(recommender), k))
     if hasattr(recommender, "recommend"):
-        return judge.scored(judge.listed(read_lists(recommender.recommend(k)), k))
+        return evaluator.scored(evaluator.listed(read_lists(recommender.recommend(k)), k))
 
-    def scores(codes: NDArray) -> NDArray[np.float32]:
+    def scores(codes: NDArray) -> Floats:
         return np.array(recommender(coding.user_ids[codes], coding.item_ids), np.float32)
 
-    return judge.scored(judge.ranked(scores, k))
+    return evaluator.scored(evaluator.ranked(scores, k))

@@ -1,10 +1,11 @@
-"""Paired t-tests and intervals from sums over folds of users."""
+"""Paired t-tests and intervals from sums over folds of users or items."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
+
+from recsys_core.arrays import Doubles
 
 LEVEL = 0.05
 
@@ -13,12 +14,12 @@ LEVEL = 0.05
 class Folded:
     """A metric (Σ sums / Σ counts) ** power. `sums` has a row for each seed, a column a fold."""
 
-    sums: NDArray[np.float64]
-    counts: NDArray[np.float64]
+    sums: Doubles
+    counts: Doubles
     power: float = 1
 
     @property
-    def by_seed(self) -> NDArray[np.float64]:
+    def by_seed(self) -> Doubles:
         return (self.sums.sum(axis=1) / self.counts.sum()) ** self.power
 
     @property
@@ -30,7 +31,13 @@ class Folded:
         """The standard deviation over seeds; NaN for one seed."""
         return float(self.by_seed.std(ddof=1)) if len(self.sums) > 1 else np.nan
 
-    def without_each_fold(self) -> NDArray[np.float64]:
+    @property
+    def margin(self) -> float:
+        """The half-width of a 95% interval."""
+        return paired_change(self).margin
+
+    def without_each_fold(self) -> Doubles:
+        """The jackknife: the metric with each fold left out in turn."""
         rest = self.sums.sum(axis=1, keepdims=True) - self.sums
         means = rest[:, self.counts > 0] / (self.counts.sum() - self.counts[self.counts > 0])
         return (means**self.power).mean(axis=0)

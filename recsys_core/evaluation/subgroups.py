@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
+from recsys_core.arrays import Doubles
 from recsys_core.data.log import Log
-from recsys_core.evaluation.gains import Values
 from recsys_core.evaluation.lists import blocks
 
 # Each axis, and the paper's name for its lowest fifth.
@@ -23,11 +23,19 @@ MOST_PAIRS = 1e9  # of overlaps to count; a larger log is compared with a sample
 FIFTHS = ("L", "ML", "M", "MH", "H")
 
 
+def side_of(axis: str) -> str:
+    """What an axis groups: `user`, `item` or `time`."""
+    return axis.partition("_")[0]
+
+
 def jaccard(rows: csr_array, others: csr_array | None = None) -> Iterator[csr_array]:
-    """Each row's Jaccard similarity to every other row, in blocks. `others` has some emptied."""
+    """Each row's Jaccard similarity to every other row, in blocks.
+
+    To compare with a sample only, pass `others`: the same matrix, with the other rows emptied.
+    """
     sizes, columns = np.diff(rows.indptr), (rows if others is None else others).T.tocsr()
-    reach = max(1, min(len(sizes), int(np.mean(rows @ np.diff(columns.indptr)))))
-    for block in blocks(np.arange(len(sizes)), reach):
+    mean_overlaps = max(1, min(len(sizes), int(np.mean(rows @ np.diff(columns.indptr)))))
+    for block in blocks(np.arange(len(sizes)), mean_overlaps):
         shared = rows[block] @ columns
         own = np.repeat(block, np.diff(shared.indptr))
         shared.data /= sizes[own] + sizes[shared.indices] - shared.data
@@ -35,7 +43,7 @@ def jaccard(rows: csr_array, others: csr_array | None = None) -> Iterator[csr_ar
         yield shared
 
 
-def mainstreamness(rows: csr_array) -> Values:
+def mainstreamness(rows: csr_array) -> Doubles:
     """Each row's mean Jaccard similarity to the others."""
     share = MOST_PAIRS / max(1, (np.bincount(rows.indices) ** 2).sum())
     chosen = np.random.default_rng(0).random(rows.shape[0]) < share
@@ -45,13 +53,13 @@ def mainstreamness(rows: csr_array) -> Values:
     return np.concatenate(sums) / (chosen.sum() - chosen).clip(1)
 
 
-def axes(train: csr_array) -> dict[str, Values]:
+def axes(train: csr_array) -> dict[str, Doubles]:
     sides = (train, train.T.tocsr())
     values = [v for rows in sides for v in (mainstreamness(rows), np.diff(rows.indptr) * 1.0)]
     return dict(zip(AXES, values, strict=True))
 
 
-def concentration(counts: NDArray) -> Values:
+def concentration(counts: NDArray) -> Doubles:
     """The share of all rows that the most popular 0, 1, ..., 100 percent of the items hold."""
     held = np.r_[0, np.sort(counts[counts > 0])[::-1].cumsum()]
     return np.interp(np.linspace(0, len(held) - 1, 101), range(len(held)), held) / held[-1]
@@ -68,7 +76,7 @@ def periods(train: Log, rows: Log, count: int) -> NDArray[np.int64] | None:
     return np.nan_to_num(place, nan=count).astype(np.int64)
 
 
-def busyness(train: Log, rows: Log) -> Values | None:
+def busyness(train: Log, rows: Log) -> Doubles | None:
     """For each row, the training rows in its hundredth of the span. None if the logs lack times."""
     own, known = periods(train, rows, 100), periods(train, train, 100)
     if own is None or known is None:

@@ -1,1 +1,1 @@
-"""Compiled inner loops, shared by every factor model."""
+"""The fast inner loops, most of them compiled by Numba. A reader of the papers can skip them."""

@@ -4,19 +4,20 @@
 so a CPU that rounds differently follows the same chain.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from recsys_core.kernels.factors import Codes, Floats
+from recsys_core.arrays import Codes, Doubles, Floats
+from recsys_core.kernels.options import FAST_MATH
 
-FAST: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": True}
-STEPS, REACH = 8192, 6.0  # of the two tables, and of the first in standard deviations
-CHANCE = ndtr(np.linspace(-REACH, REACH, STEPS + 1))
-QUANTILE = ndtri(np.linspace(0, 1, STEPS + 1).clip(1e-5, 1 - 1e-5))
+# Look-up tables of STEPS intervals. The first spans REACH standard deviations each way.
+STEPS, REACH = 8192, 6.0
+NORMAL_CDF = ndtr(np.linspace(-REACH, REACH, STEPS + 1))
+NORMAL_QUANTILE = ndtri(np.linspace(0, 1, STEPS + 1).clip(1e-5, 1 - 1e-5))
 
 
 class Side(NamedTuple):
@@ -27,7 +28,7 @@ class Side(NamedTuple):
     others: Codes
 
 
-@njit(**FAST)
+@njit(**FAST_MATH)
 def draw_vectors(
     side: Side,
     own: Floats,
@@ -38,20 +39,21 @@ def draw_vectors(
     own_root: Floats,
     other_root: Floats,
     error: Floats,
-    evidence: NDArray[np.float64],
+    evidence: Doubles,
 ) -> None:
     """Draw each coordinate of `own` in turn. Column 0 is a bias.
 
-    A row's weight is the square of its two roots' product. `noise` is replaced by the conditional
-    means. For each column, `evidence` gains the number of
-    well-determined values, and their squared distance from `prior`.
+    A rating's noise precision is (own_root x other_root)². `noise` holds standard normal draws,
+    and is overwritten with the conditional means. For each column, `evidence` gains the two sums
+    of MacKay's update: the number of well-determined values, and their squared distance from
+    `prior`.
     """
     width, most = own.shape[1], np.diff(side.starts).max()
     flat, scaled = np.empty(width * (most | 1), np.float32), np.empty(most, np.float32)
     for n in range(len(own)):
         first = side.starts[n]
         count = side.starts[n + 1] - first
-        design = flat[: width * (count | 1)].reshape(width, count | 1)  # odd, to spare the cache
+        design = flat[: width * (count | 1)].reshape(width, count | 1)  # odd: no cache aliasing
         rows, others = side.rows[first : first + count], side.others[first : first + count]
         for j in range(count):  # a short loop, so that many cache misses overlap
             scaled[j] = error[np.uint32(rows[j])]
@@ -79,8 +81,8 @@ def draw_vectors(
             error[np.uint32(rows[j])] = scaled[j] / design[0, j]
 
 
-@njit(**FAST)
-def pooled(code: Codes, size: int, values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+@njit(**FAST_MATH)
+def group_means(code: Codes, size: int, values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The weighted mean of the values under each code, and their total weight."""
     sums, totals = np.zeros(size), np.zeros(size)
     for n in range(len(code)):
@@ -89,45 +91,52 @@ def pooled(code: Codes, size: int, values: Floats, weight: Floats) -> tuple[Floa
     return (sums / totals).astype(np.float32), totals.astype(np.float32)
 
 
-@njit(**FAST)
+@njit(**FAST_MATH)
 def shift(code: Codes, change: Floats, error: Floats) -> None:
+    """Update the residuals after each group's effect has moved by `change`."""
     for n in range(len(code)):
         error[n] -= change[code[n]]
 
 
 @njit(inline="always")
-def _look_up(table: NDArray[np.float64], share: float) -> float:
+def _look_up(table: Doubles, share: float) -> float:
+    """Interpolate at a share, from 0 to 1, of the way along the table."""
     place = min(max(share, 0.0), 1 - 1e-9) * STEPS
     at = np.uint32(place)
     return table[at] + (table[at + 1] - table[at]) * (place - at)
 
 
 @njit(inline="always")
-def _chance(x: float) -> float:
-    return _look_up(CHANCE, x * (0.5 / REACH) + 0.5)
+def _normal_cdf(x: float) -> float:
+    return _look_up(NORMAL_CDF, x * (0.5 / REACH) + 0.5)
 
 
-@njit(**FAST)
+@njit(**FAST_MATH)
 def draw_latent(
-    level: NDArray[np.uint8], cuts: NDArray, luck: Floats, z: Floats, error: Floats, weight: Floats
+    level: NDArray[np.uint8],
+    cuts: NDArray,
+    uniform: Floats,
+    z: Floats,
+    error: Floats,
+    weight: Floats,
 ) -> None:
     """Draw each row's latent rating `z` between the two cuts around its level."""
     for n in range(len(z)):
         mean, root = z[n] - error[n], np.sqrt(weight[n])
         low, high = (cuts[level[n]] - mean) * root, (cuts[level[n] + 1] - mean) * root
-        below = _chance(low)
-        drawn = _look_up(QUANTILE, below + (_chance(high) - below) * luck[n])
+        below = _normal_cdf(low)
+        drawn = _look_up(NORMAL_QUANTILE, below + (_normal_cdf(high) - below) * uniform[n])
         error[n] = min(max(drawn, low), high) / root
         z[n] = mean + error[n]
 
 
-@njit(**FAST)
+@njit(**FAST_MATH)
 def expected_level(mean: Floats, variance: Floats, cuts: NDArray, values: NDArray) -> Floats:
-    """The mean of `values` when a normal latent rating picks one, by the inner `cuts`."""
+    """The expected rating, where a normal latent between cuts k - 1 and k gives values[k]."""
     out = np.empty_like(mean)
     for n in range(len(mean)):
         total, root = values[0], 1 / np.sqrt(variance[n])
         for k in range(len(cuts)):
-            total += (values[k + 1] - values[k]) * _chance((mean[n] - cuts[k]) * root)
+            total += (values[k + 1] - values[k]) * _normal_cdf((mean[n] - cuts[k]) * root)
         out[n] = total
     return out

@@ -1,8 +1,9 @@
-"""The order in which terms are visited, which is the same on one thread as on two.
+"""The order in which SGD visits a rating objective's terms, and each parameter's step size.
 
 Users and items are each cut in two halves, giving four blocks. Blocks on a diagonal share no
-parameter, so they run side by side. Inside a block, terms of one user and time id form short runs
-that read and write the user's parameters once.
+parameter, so they run side by side, and the result is the same on one thread as on two. Inside a
+block, terms of one user and time id form short runs, which read and write that user's parameters
+once.
 """
 
 from typing import NamedTuple
@@ -11,41 +12,30 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Codes, Floats
+from recsys_core.kernels.random import permutation
+
 RUN = 8  # most terms in a run
-FACTOR, SHARE, BIAS, PER_SIZE = range(4)  # the columns of `rates`
+FACTOR_STEP, SHARE, BIAS_STEP, PER_WEIGHT = range(4)  # the columns of `step_table`
+
+# A vector with this many effective terms steps at the learning rate. One with fewer takes longer
+# steps, up to MAX_FACTOR_BOOST times, or a sparse log would not train it in time.
+FACTOR_TERMS = 200
+MAX_FACTOR_BOOST = 4
+# A bias with more effective terms than this takes shorter steps, in proportion. It settles within
+# an epoch, after which full steps only add noise.
+BIAS_TERMS = 10
 
 
 class Schedule(NamedTuple):
     blocks: NDArray[np.int64]  # first run of block 2 * user half + item half, then the run count
-    runs: NDArray[np.int32]  # user, time id, first term; a last row closes the final run
-    item: NDArray[np.int32]
-    values: NDArray[np.float32]  # a, b, size
-
-
-@njit(inline="always")
-def advance(state: np.uint64) -> np.uint64:
-    """The next state of a private random stream (Knuth's linear congruential generator)."""
-    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-
-
-@njit(inline="always")
-def below(state: np.uint64, count: int) -> np.uint64:
-    return ((state >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
+    runs: Codes  # user, time id, first term; a last row closes the final run
+    item: Codes  # of each term
+    values: Floats  # each term's a, b and weight; see `causal.terms.Terms`
 
 
 @njit(cache=True)
-def shuffled(count: int, seed: int) -> NDArray[np.int32]:
-    order = np.arange(count, dtype=np.int32)
-    state = np.uint64(seed)
-    for k in range(count - 1, 0, -1):
-        state = advance(state)
-        other = below(state, k + 1)
-        order[k], order[other] = order[other], order[k]
-    return order
-
-
-@njit(cache=True)
-def _middle(codes: NDArray[np.int32], size: int) -> int:
+def _median_code(codes: Codes, size: int) -> int:
     """The code that divides the terms most evenly."""
     counts = np.zeros(size, np.int64)
     for code in codes:
@@ -55,17 +45,18 @@ def _middle(codes: NDArray[np.int32], size: int) -> int:
 
 @njit(cache=True)
 def schedule(
-    user: NDArray[np.int32],
-    item: NDArray[np.int32],
-    time: NDArray[np.int32],
-    a: NDArray[np.float32],
-    b: NDArray[np.float32],
-    size: NDArray[np.float32],
+    user: Codes,
+    item: Codes,
+    time: Codes,
+    a: Floats,
+    b: Floats,
+    weight: Floats,
     shape: tuple[int, int, int],
     seed: int,
 ) -> Schedule:
+    # A group is the terms of one user, time id and half of the items.
     users, items, times = shape
-    user_cut, item_cut = _middle(user, users), _middle(item, items)
+    user_cut, item_cut = _median_code(user, users), _median_code(item, items)
     group = np.empty(len(user), np.int32)
     counts = np.zeros(users * times * 2, np.int32)
     for n in range(len(user)):
@@ -73,60 +64,61 @@ def schedule(
         counts[group[n]] += 1
 
     # Give each group its runs, and each run a random place in its block.
-    parts = (counts + RUN - 1) // RUN
-    first = parts.cumsum() - parts
-    owner = np.repeat(np.arange(len(parts)), parts)
-    block = 2 * (owner >= user_cut * times * 2) + owner % 2
+    run_counts = (counts + RUN - 1) // RUN
+    first_run = run_counts.cumsum() - run_counts
+    run_group = np.repeat(np.arange(len(run_counts)), run_counts)
+    block = 2 * (run_group >= user_cut * times * 2) + run_group % 2
     blocks = np.zeros(5, np.int64)
     blocks[1:] = np.bincount(block, minlength=4).cumsum()
     free = blocks.copy()
-    place = np.empty(len(owner), np.int32)
-    runs = np.zeros((len(owner) + 1, 3), np.int32)
-    for run in shuffled(len(owner), seed):
-        g, at = owner[run], free[block[run]]
+    place = np.empty(len(run_group), np.int32)
+    runs = np.zeros((len(run_group) + 1, 3), np.int32)
+    for run in permutation(len(run_group), seed):
+        g, at = run_group[run], free[block[run]]
         free[block[run]] += 1
         place[run] = at
         runs[at, 0], runs[at, 1] = divmod(g // 2, times)
-        runs[at + 1, 2] = (counts[g] + parts[g] - 1 - (run - first[g])) // parts[g]
-    for at in range(len(owner)):
+        runs[at + 1, 2] = (counts[g] + run_counts[g] - 1 - (run - first_run[g])) // run_counts[g]
+    for at in range(len(run_group)):  # from the runs' lengths to their starts
         runs[at + 1, 2] += runs[at, 2]
 
     # Deal each group's terms to its runs in turn.
     cursor = runs[:, 2][place]
-    turn = np.zeros(len(parts), np.int32)
+    turn = np.zeros(len(run_counts), np.int32)
     ordered, values = np.empty_like(item), np.empty((len(item), 3), np.float32)
     for n in range(len(user)):
         g = group[n]
-        run = first[g] + turn[g]
-        turn[g] = 0 if turn[g] + 1 == parts[g] else turn[g] + 1
+        run = first_run[g] + turn[g]
+        turn[g] = 0 if turn[g] + 1 == run_counts[g] else turn[g] + 1
         at = cursor[run]
         cursor[run] += 1
         ordered[at] = item[n]
-        values[at, 0], values[at, 1], values[at, 2] = a[n], b[n], size[n]
+        values[at, 0], values[at, 1], values[at, 2] = a[n], b[n], weight[n]
     return Schedule(blocks, runs, ordered, values)
 
 
 @njit(cache=True)
-def rates(
-    code: NDArray[np.int32], time: NDArray[np.int32], size: NDArray[np.float32], n: int, times: int
-) -> NDArray[np.float32]:
-    """Steps and sums for each of `n` users or items, or for each at each of `times` ids.
+def step_table(code: Codes, time: Codes, weight: Floats, count: int, times: int) -> Floats:
+    """A row for each of `count` users or items, or for each at each of `times` time ids.
 
-    With s the sizes of its terms, `PER_SIZE` is 1 / Σs, and `SHARE` is one over its effective
-    number of terms, Σs² / (Σs)². Steps go with Σs / Σs², so one heavy term cannot throw it far.
-    Factors with few terms take longer steps, or a sparse log would not train them in time; biases
-    with many take shorter ones, since they settle within an epoch and then only add noise.
+    With w the weights of a row's terms, the columns are:
+
+        FACTOR_STEP, BIAS_STEP  multiples of the learning rate. Both scale with Σw / Σw², so that
+                                one heavy term cannot throw a parameter far.
+        SHARE                   Σw² / (Σw)², which is one over the effective number of terms.
+        PER_WEIGHT              1 / Σw.
     """
-    sums = np.zeros((n * times, 2))
+    sums = np.zeros((count * times, 2))
     for k in range(len(code)):
         row = code[k] * times + (time[k] if times > 1 else 0)
-        sums[row, 0] += size[k]
-        sums[row, 1] += np.float64(size[k]) ** 2
-    out = np.zeros((n * times, 4), np.float32)
+        sums[row, 0] += weight[k]
+        sums[row, 1] += np.float64(weight[k]) ** 2
+    out = np.zeros((count * times, 4), np.float32)
     for row in range(len(sums)):
-        if sums[row, 1] > 0:
-            step, share = sums[row, 0] / sums[row, 1], sums[row, 1] / sums[row, 0] ** 2
-            out[row, FACTOR] = step * min(4, np.sqrt(200 * share))
-            out[row, BIAS] = step * min(1, 10 * share)
-            out[row, SHARE], out[row, PER_SIZE] = share, 1 / max(sums[row, 0], 1e-30)
+        total, squares = sums[row, 0], sums[row, 1]
+        if squares > 0:
+            step, share = total / squares, squares / total**2
+            out[row, FACTOR_STEP] = step * min(MAX_FACTOR_BOOST, np.sqrt(FACTOR_TERMS * share))
+            out[row, BIAS_STEP] = step * min(1, BIAS_TERMS * share)
+            out[row, SHARE], out[row, PER_WEIGHT] = share, 1 / max(total, 1e-30)
     return out

@@ -23,7 +23,7 @@ _libraries, _thread = cache(ThreadpoolController), threading.local()
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """Keep this thread from sharing out its work."""
+    """Within this, `both_halves` runs both on the calling thread."""
     before, _thread.alone = getattr(_thread, "alone", False), True
     try:
         yield
@@ -32,7 +32,7 @@ def alone() -> Iterator[None]:
 
 
 def one_blas_thread() -> AbstractContextManager:
-    """For work that is already cut in halves, whose threads BLAS's own would only hinder."""
+    """Stop BLAS from starting threads that would compete with those of `both_halves`."""
     return _libraries().limit(limits=1, user_api="blas")
 
 

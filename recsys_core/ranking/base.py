@@ -1,38 +1,26 @@
-"""What a ranker is given and returns, and the loop that trains one to convergence."""
+"""What a ranker is given, and what it must provide."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from recsys_core.arrays import Floats, State
 from recsys_core.data.positives import divided
-from recsys_core.errors import Diverged, InputError
+from recsys_core.errors import InputError
 from recsys_core.evaluation.gains import K, gains
 from recsys_core.evaluation.lists import Scores, top_k
+from recsys_core.learning import Learned, Learner, Validation, is_finite, learn
 from recsys_core.settings import Settings, number
 
-State = dict[str, NDArray]
-WATCHED = 2000  # validation users who decide when to stop
-PROGRESS = 0.002  # the least relative gain in NDCG that counts as progress
-KEPT_BYTES = 600e6  # of fitted models that others may build on
-
-
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """A ranker's arrays. `stop` is `converged`, `budget` (still improving) or `fixed`."""
-
-    state: State
-    epoch: int = 0
-    stop: str = "fixed"
-    curves: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def size(self) -> int:
-        return sum(part.nbytes for part in self.state.values())
+STOPPING_USERS = 2000  # validation users who decide when to stop
+MIN_GAIN = 0.002  # the least relative gain in NDCG that counts as progress
+CACHE_BYTES = 600e6  # of fitted models that others may build on
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +30,38 @@ class Feedback:
     train: csr_array
     valid: csr_array | None = None
     on_epoch: Callable[[], object] = lambda: None
-    _fitted: dict[tuple["Ranker", int], Learned] = field(default_factory=dict, init=False)
+    _cache: dict[tuple["Ranker", int], Learned] = field(default_factory=dict, init=False)
 
     def fitted(self, ranker: "Ranker", seed: int) -> Learned:
-        """A model to build on. The same settings and seed give the same one, so it is kept."""
-        kept, key = self._fitted, (ranker, seed)
-        learned = kept[key] = kept.pop(key) if key in kept else ranker.fit(self, seed)
-        while len(kept) > 1 and sum(part.size for part in kept.values()) > KEPT_BYTES:
-            del kept[max(list(kept)[:-1], key=lambda old: kept[old].size)]
+        """`ranker.fit` on this data, cached, since several rankers build on one model.
+
+        When the cache is full, the largest of the earlier models is dropped.
+        """
+        cache, key = self._cache, (ranker, seed)
+        learned = cache[key] = cache.pop(key) if key in cache else ranker.fit(self, seed)
+        while len(cache) > 1 and sum(part.nbytes for part in cache.values()) > CACHE_BYTES:
+            del cache[max(list(cache)[:-1], key=lambda old: cache[old].nbytes)]
         return learned
 
     @cached_property
-    def judges(self) -> NDArray[np.int64]:
+    def valid_users(self) -> NDArray[np.int64]:
         """The users with a validation positive, in a fixed random order."""
         assert self.valid is not None
         return np.random.default_rng(0).permutation(np.flatnonzero(np.diff(self.valid.indptr)))
 
-    def ndcg(self, scores: Scores, users: int = WATCHED) -> float:
+    def ndcg(self, scores: Scores, users: int = STOPPING_USERS) -> float:
         """Validation NDCG@20 of a fixed random sample of users."""
-        sample = self.judges[:users]
+        sample = self.valid_users[:users]
         return float(gains(top_k(scores, sample, self.train, K)[0], sample, self.valid)[0].mean())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranker(Settings):
-    """A ranker's settings. One that is not `seeded` gives the same model for every seed."""
+    """A ranker's settings. One that is not `seeded` gives the same model for every seed.
+
+    A ranker never sees an unknown id. `FittedRanker` gives such a pair no score, and an unknown
+    user the items with the most rows.
+    """
 
     seeded: ClassVar[bool] = True
 
@@ -76,64 +71,51 @@ class Ranker(Settings):
     def scorer(self, state: State, train: csr_array) -> Scores:
         raise NotImplementedError
 
-    def narrowed(self, kind: type, **changes: Any) -> Any:
-        """An instance of a parent class, with this one's values."""
-        return kind(**{name: getattr(self, name) for name in kind.names()} | changes)  # type: ignore[attr-defined]
-
-
-class Trainer(Protocol):
-    def epoch(self) -> None: ...
-
-    def state(self) -> State:
-        """A copy of everything that scoring needs."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Iterative(Ranker):
-    """Stops after `patience` checks without progress in validation NDCG, and keeps the best.
+    """A ranker that trains in epochs, and stops on validation NDCG.
 
-    With no validation positives, a random tenth finds that epoch and all of them then train for as
-    long. With `patience=None` it runs exactly `epochs`.
+    With no validation positives, a random tenth finds the best epoch, and all the positives then
+    train for as long.
     """
 
-    check_every: ClassVar[int] = 1
+    check_every: ClassVar[int] = 1  # epochs
     epochs: int = number(400, 1)
+    """The most epochs to train for."""
     patience: int | None = number(3, 1, none=True)
+    """Stop after this many checks without progress on validation. None: run exactly `epochs`.
 
-    def trainer(self, train: csr_array, seed: int) -> Trainer:
+    Checks come 1 to 4 epochs apart, depending on the model.
+    """
+
+    def learner(self, train: csr_array, seed: int) -> Learner:
         raise NotImplementedError
 
-    def fixed(self, epochs: int) -> Self:
-        return replace(self, epochs=epochs, patience=None)
-
     def fit(self, data: Feedback, seed: int) -> Learned:
-        if self.patience is not None and data.valid is None:
-            if data.train.nnz < 10:
-                raise InputError("stopping needs 10 positives; or set patience=None and epochs")
-            train, valid = divided(data.train, (0.9, 0.1), seed)
-            first = Iterative.fit(self, Feedback(train, valid, data.on_epoch), seed)
-            return replace(Iterative.fit(self.fixed(first.epoch), data, seed), stop=first.stop)
-        trainer = self.trainer(data.train, seed)
-        best, mark, waited, kept = -1.0, -1.0, 0, Learned({})
-        for epoch in range(1, self.epochs + 1):
-            trainer.epoch()
-            data.on_epoch()
-            if epoch < self.epochs and (self.patience is None or epoch % self.check_every):
-                continue
-            state = trainer.state()
-            if not all(np.isfinite(part).all() for part in state.values()):
-                raise Diverged(f"training diverged by epoch {epoch}; lower learning_rate")
-            if self.patience is None:
-                return Learned(state, epoch)
-            if (score := data.ndcg(self.scorer(state, data.train))) > best:
-                best, kept = score, Learned(state, epoch, "converged")
-            mark, waited = (score, 0) if score > mark * (1 + PROGRESS) else (mark, waited + 1)
-            if waited == self.patience:
-                return kept
-        return replace(kept, stop="budget")
+        if self.patience is None or data.valid is not None:
+            return self._learn(data, seed)
+        if data.train.nnz < 10:
+            raise InputError("stopping needs 10 positives; or set patience=None and epochs")
+        train, valid = divided(data.train, (0.9, 0.1), seed)
+        first = self._learn(Feedback(train, valid, data.on_epoch), seed)
+        fixed = replace(self, epochs=first.epoch, patience=None)
+        return replace(fixed._learn(data, seed), stop=first.stop, curve=first.curve)
+
+    def _learn(self, data: Feedback, seed: int) -> Learned:
+        learner, validation = self.learner(data.train, seed), None
+        if self.patience is not None:
+            error = partial(self._error, learner, data)
+            validation = Validation(error, self.check_every, min_share=MIN_GAIN)
+        return learn(learner, self.epochs, self.patience, validation, data.on_epoch)
+
+    def _error(self, learner: Learner, data: Feedback) -> float:
+        state = learner.state()
+        return -data.ndcg(self.scorer(state, data.train)) if is_finite(state) else math.nan
 
 
-def popularity(train: csr_array) -> NDArray[np.float32]:
+def popularity(train: csr_array) -> Floats:
+    """Each item's number of positives."""
     return np.bincount(train.indices, minlength=train.shape[1]).astype(np.float32)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys_core.arrays import Doubles
 from recsys_core.errors import InputError
 
 
@@ -21,7 +22,7 @@ class Update(NamedTuple):
     normaliser: Any
 
     @property
-    def alpha(self) -> NDArray[np.float64]:
+    def alpha(self) -> Doubles:
         """The member's weight in the final score."""
         return np.log(np.asarray(self.base, np.float64))
 

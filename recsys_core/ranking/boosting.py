@@ -1,12 +1,6 @@
-"""CFBoost and CFAdaBoost (Pan, Caverlee and Zhu), in three readings on one loop.
+"""CFBoost and CFAdaBoost at scale. `dense_boosting` defines them, and is the one to read first.
 
-    reading    sample weights are multiplied by            members are combined by
-    released   exp(α L), α a softmax over all pairs        a softmax over each user's items
-    printed    exp(α L), α = -ln(L + b)                    that α, which is negative
-    intended   exp(eta z), z the standardised, clipped L   a softmax over rounds of -L
-
-CFAdaBoost has one α = ln(1 - ε) a round, where ε is the weighted mean of L. It combines by that α
-as printed, and otherwise by a softmax over rounds.
+No users x items array is built: every function of the pair error L is a table over a `Grid`.
 """
 
 from dataclasses import dataclass, replace
@@ -16,54 +10,61 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Doubles, Floats, State
 from recsys_core.errors import Diverged, InputError
 from recsys_core.evaluation.lists import Scores
-from recsys_core.kernels.lanes import table
-from recsys_core.kernels.selection import add_weighted
-from recsys_core.ranking.base import Feedback, Learned, State, popularity
+from recsys_core.kernels.ensembles import add_weighted
+from recsys_core.kernels.simd import table
+from recsys_core.learning import Learned
+from recsys_core.ranking.base import Feedback, popularity
 from recsys_core.ranking.boost_rules import cfadaboost_base, cfboost_base
-from recsys_core.ranking.factor_rankers import KernelTrainer, LogisticMF
+from recsys_core.ranking.dense_boosting import CLIP
+from recsys_core.ranking.factor_rankers import LogisticMF, SGDLearner
 from recsys_core.ranking.pair_errors import Grid, Weights, mean_errors
 from recsys_core.settings import choice, number
 
-CLIP = 3  # standard deviations
-MAX_BYTES = 8e9
-FOLLOWED = (0.05, 0.35, 0.65, 0.95)  # the users and items whose loss is kept, by count quantile
-Table = NDArray[np.float64]
+MAX_BYTES = 8e9  # of all members' vectors
+MIN_WEIGHT, MAX_EXPONENT = 1e-25, 70  # keep members' weights in float32's normal range
+FOLLOWED = (0.05, 0.35, 0.65, 0.95)  # quantiles of counts, whose users' and items' errors are noted
+Table = Doubles  # over a grid
 
 
 @dataclass(frozen=True, kw_only=True)
 class Booster(LogisticMF):
-    """`rounds` weighted MFs, each trained for exactly `epochs`.
-
-    `samplings` is the paper's J. For ablations, `reweight=False` keeps the weights uniform,
-    `combine="average"` takes a plain mean, and `correction` subtracts that multiple of an item's
-    log popularity from it.
-    """
+    """A sum of weighted MFs, which are its members."""
 
     reading: str = choice("released", "printed", "intended")
+    """Follow the authors' code, the paper's formulas, or our reading of the paper's aim."""
     reg: float = number(0.004, 0)
     epochs: int = number(32, 1)
+    """The epochs of each member."""
     patience: int | None = choice(None)
+    """Always None: members do not stop early."""
     rounds: int = number(40, 1, 1000)
+    """The number of members, the paper's T."""
     samplings: int = number(5, 1, 100)
+    """How many draws of negatives measure a member's errors, the paper's J."""
     temperature: float = number(0.001, 1e-9)
+    """Of the softmax that weights the members; lower is sharper. The printed reading has none."""
     eta: float = number(0.01, 0, 1)
+    """How fast the intended reading moves the sample weights."""
     reweight: bool = choice(True, False)
+    """Whether the sample weights move at all. False is an ablation."""
     combine: str = choice("rule", "average")
+    """Combine the members by the reading's rule or, as an ablation, by their plain mean."""
     correction: float = number(0.0, 0)
+    """An ablation: subtract this multiple of an item's log popularity from its score."""
 
     def exponent(self, grid: Grid, epsilon: float, pairs: int) -> Table:
         """α L, as released or as printed."""
         raise NotImplementedError
 
-    def tables(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
+    def member_weights(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
         """Each round's weight in the final score, as a number or as a table over its grid."""
         raise NotImplementedError
 
     def _trained_as(self) -> "Booster":
-        """This booster without the settings that act only on the final score."""
+        """A booster with the same members, so that two which only score differently share a fit."""
         plain = replace(self, combine="rule", correction=0.0)
         if not self.reweight:
             mf = vars(self.narrowed(LogisticMF))
@@ -71,6 +72,7 @@ class Booster(LogisticMF):
         return plain if self.reading == "released" else replace(plain, temperature=1.0)
 
     def update(self, grid: Grid, epsilon: float, pairs: int) -> Table:
+        """The log of the factor on each sample weight."""
         if self.reading != "intended":
             return self.exponent(grid, epsilon, pairs)
         centred = grid.loss - np.average(grid.loss, weights=grid.share)
@@ -94,59 +96,58 @@ class Booster(LogisticMF):
         history = []
         for turn in range(self.rounds):
             rng = np.random.default_rng([seed, turn])  # so every reading draws the same numbers
-            trainer = KernelTrainer(self, loss, train, int(rng.integers(2**62)))
+            learner = SGDLearner(self, loss, train, int(rng.integers(2**62)))
             for _ in range(self.epochs):
-                trainer.epoch()
+                learner.epoch()
                 data.on_epoch()
-            member = trainer.state()
+            member = learner.state()
             state["user"][turn], state["item"][turn] = member["user"], member["item"]
             user, item = mean_errors(member, train, self.negatives, self.samplings, rng)
-            weight = weights.sampled()
-            epsilon = float(
-                user[weights.sample[0]] @ weight @ item[weights.sample[1]] / weight.sum()
-            )
+            epsilon, moved = weights.summary(user, item)
             if not np.isfinite(epsilon):
                 raise Diverged(f"boosting diverged in round {turn + 1}; lower eta")
-            history.append((user, item, epsilon, np.abs(weight / weight.mean() - 1).mean() / 2))
+            history.append((user, item, epsilon, moved))
             if self.reweight:
                 grid = Grid.of(user, item)
                 weights.multiply(grid, self.update(grid, epsilon, len(user) * len(item)))
-        user, item, epsilons, moved = map(np.array, zip(*history, strict=True))
+        user, item, epsilons, distances = map(np.array, zip(*history, strict=True))
         state |= {"user_error": user, "item_error": item, "epsilon": epsilons}
-        curves = {"epsilon": epsilons, "moved": moved}
+        notes = {"epsilon": epsilons, "moved": distances}
         for name, counts in (("user", np.diff(train.indptr)), ("item", popularity(train))):
             order = np.argsort(counts, kind="stable")
             followed = order[(np.array(FOLLOWED) * len(order)).astype(int)]
-            curves[f"{name}_error"] = state[f"{name}_error"][:, followed].T
-        return Learned(state, self.epochs, curves=curves)
+            notes[f"{name}_error"] = state[f"{name}_error"][:, followed].T
+        return Learned(state, self.epochs, notes=notes)
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         grids = list(map(Grid.of, state["user_error"], state["item_error"]))
         tables = [np.full((1, 1), 1 / len(grids))] * len(grids)
         if self.combine == "rule":
-            tables = self.tables(grids, state["epsilon"])
-        varied = tables[0].size > 1
-        normalised = varied and self.reading == "intended"
-        levels = [(grid.user * varied, (grid.item * varied).astype(np.uint32)) for grid in grids]
+            tables = self.member_weights(grids, state["epsilon"])
+        by_pair = tables[0].size > 1  # otherwise every pair looks up the one entry
+        normalised = by_pair and self.reading == "intended"  # its softmax runs over the rounds
+        levels = [(grid.user * by_pair, (grid.item * by_pair).astype(np.uint32)) for grid in grids]
         weights = [part.astype(np.float32) for part in tables]
         penalty: NDArray = self.correction * np.log1p(popularity(train))
 
         def scores(users: NDArray) -> Floats:
             total = np.zeros((len(users), train.shape[1]), np.float32)
-            mass, own = np.zeros_like(total[: len(users) * normalised]), np.empty_like(total)
+            weight_sum = np.zeros_like(total if normalised else total[:0])
+            own = np.empty_like(total)
             for turn, (rows, columns) in enumerate(levels):
                 np.matmul(state["user"][turn, users], state["item"][turn].T, out=own)
-                add_weighted(total, mass, own, weights[turn], rows[users], columns)
-            return (total / mass if normalised else total) - penalty
+                add_weighted(total, weight_sum, own, weights[turn], rows[users], columns)
+            return (total / weight_sum if normalised else total) - penalty
 
         return scores
 
 
 @dataclass(frozen=True, kw_only=True)
 class CFBoost(Booster):
-    """A weight α = -ln(L + b) for each pair in each round (Algorithm 1)."""
+    """Boosting with a weight for each pair in each round; see `dense_boosting.cfboost`."""
 
     b: float = number(2.0, 1e-6)
+    """The offset in α = -ln(L + b). The intended reading has none."""
 
     def _trained_as(self) -> Booster:
         same = super()._trained_as()
@@ -165,25 +166,26 @@ class CFBoost(Booster):
         released = self.reading == "released"
         return grid.loss * (self._softmax(grid, None) / pairs if released else self._alpha(grid))
 
-    def tables(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
+    def member_weights(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
         if self.reading == "intended":
-            return [np.exp(-(grid.loss / self.temperature).clip(max=70)) for grid in grids]
+            exponents = [(grid.loss / self.temperature).clip(max=MAX_EXPONENT) for grid in grids]
+            return [np.exp(-exponent) for exponent in exponents]
         if self.reading == "printed":
             return [self._alpha(grid) for grid in grids]
-        return [self._softmax(grid, 1).clip(1e-25) / len(grids) for grid in grids]
+        return [self._softmax(grid, 1).clip(MIN_WEIGHT) / len(grids) for grid in grids]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CFAdaBoost(Booster):
-    """One weight α = ln(1 - ε) for each round (Algorithm 2)."""
+    """Boosting with one weight for each round; see `dense_boosting.cfadaboost`."""
 
     def exponent(self, grid: Grid, epsilon: float, pairs: int) -> Table:
         return grid.loss * np.log(cfadaboost_base(epsilon))
 
-    def tables(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
+    def member_weights(self, grids: list[Grid], epsilons: NDArray) -> list[Table]:
         alphas = np.log([cfadaboost_base(epsilon) for epsilon in epsilons])
-        if self.reading != "printed":
-            alphas = softmax(
-                (alphas if self.reading == "released" else -epsilons) / self.temperature
-            )
+        if self.reading == "released":
+            alphas = softmax(alphas / self.temperature)
+        elif self.reading == "intended":
+            alphas = softmax(-epsilons / self.temperature)
         return list(alphas.reshape(-1, 1, 1))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Floats
 from recsys_core.data.cells import Cells, Coding, warn_unknown
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
@@ -18,14 +18,16 @@ from recsys_core.data.positives import chosen_threshold, coded, liked
 from recsys_core.data.reading import LogSource, read_pairs
 from recsys_core.errors import InputError
 from recsys_core.evaluation.lists import Scores, blocks, recommendations
-from recsys_core.ranking.base import Feedback, Learned, Ranker
+from recsys_core.learning import Learned
+from recsys_core.ranking.base import Feedback, Ranker
 from recsys_core.ranking.registry import build
 from recsys_core.settings import class_name
+from recsys_core.storage import ModelFile
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedRanker:
-    """`seen` holds every pair of the log, and `positives` those that trained the model."""
+    """A ranker from `fit` or `load`. `seen` holds its log's pairs; `positives` trained it."""
 
     model: str
     ranker: Ranker
@@ -75,9 +77,25 @@ class FittedRanker:
 
     def save(self, path: str | Path) -> None:
         """Write one file that holds everything `load` needs."""
-        from recsys_core.storage import save
+        about = {
+            "settings": vars(self.ranker),
+            "threshold": self.threshold,
+            "run": {"epoch": self.learned.epoch, "stop": self.learned.stop},
+        }
+        pairs = {"seen": self.seen, "positives": self.positives}
+        ModelFile(self.model, self.coding, self.learned.state, pairs, about).write(path)
 
-        save(self, Path(path).expanduser())
+    @classmethod
+    def restored(cls, saved: ModelFile, model: str | type) -> Self:
+        return cls(
+            saved.model,
+            build(model, saved.about["settings"]),
+            saved.coding,
+            Learned(saved.state, **saved.about["run"]),
+            saved.pairs["seen"],
+            saved.pairs["positives"],
+            saved.about["threshold"],
+        )
 
 
 def fit_ranker(

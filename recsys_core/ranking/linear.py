@@ -7,20 +7,13 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
+from recsys_core.arrays import State
 from recsys_core.errors import Diverged, InputError
 from recsys_core.evaluation.lists import Scores, blocks
-from recsys_core.kernels.lanes import table
-from recsys_core.kernels.squares import improve
-from recsys_core.ranking.base import (
-    Feedback,
-    Iterative,
-    Learned,
-    Ranker,
-    State,
-    Trainer,
-    dot_scores,
-    popularity,
-)
+from recsys_core.kernels.als import improve
+from recsys_core.kernels.simd import table
+from recsys_core.learning import Learned, Learner
+from recsys_core.ranking.base import Feedback, Iterative, Ranker, dot_scores, popularity
 from recsys_core.settings import Space, number
 
 EASE_ITEMS = 20_000  # its items x items array is then 1.6 GB
@@ -28,7 +21,7 @@ EASE_ITEMS = 20_000  # its items x items array is then 1.6 GB
 
 @dataclass(frozen=True, kw_only=True)
 class Popular(Ranker):
-    """Each item's number of training positives."""
+    """Each item's number of training positives, the same for every user."""
 
     seeded: ClassVar[bool] = False
 
@@ -39,7 +32,7 @@ class Popular(Ranker):
         return lambda users: np.tile(state["counts"], (len(users), 1))
 
 
-class Alternating:
+class ALSLearner:
     def __init__(self, model: "ALS", train: csr_array, seed: int) -> None:
         self.model = model
         self.load(train)
@@ -60,7 +53,7 @@ class Alternating:
 
 @dataclass(frozen=True, kw_only=True)
 class ALS(Iterative):
-    """Squared error on every pair, with a positive weighing 1 + alpha (Hu, Koren and Volinsky)."""
+    """p_u . q_i, by weighted least squares on every pair (Hu, Koren and Volinsky)."""
 
     space: ClassVar[Space] = {
         "reg": (3.0, 10.0, 30.0, 60.0, 120.0, 240.0),
@@ -68,11 +61,14 @@ class ALS(Iterative):
     }
     patience: int | None = number(2, 1, none=True)
     dim: int = number(256, 1, 1024)
+    """The length of each user's and item's vector."""
     reg: float = number(30.0, 1e-6)
+    """The L2 penalty on each vector."""
     alpha: float = number(10.0, 0)
+    """A positive has the weight 1 + alpha, and any other pair 1."""
 
-    def trainer(self, train: csr_array, seed: int) -> Trainer:
-        return Alternating(self, train, seed)
+    def learner(self, train: csr_array, seed: int) -> Learner:
+        return ALSLearner(self, train, seed)
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         return dot_scores(state)
@@ -85,6 +81,7 @@ class EASE(Ranker):
     space: ClassVar[Space] = {"reg": (10.0, 30.0, 60.0, 100.0, 200.0, 500.0, 1000.0, 3000.0)}
     seeded: ClassVar[bool] = False
     reg: float = number(100.0, 1e-3)
+    """The L2 penalty on the regression's weights."""
 
     def fit(self, data: Feedback, seed: int) -> Learned:
         items, columns = data.train.shape[1], data.train.T.tocsr()
@@ -100,7 +97,7 @@ class EASE(Ranker):
         weights = lapack.spotri(factor, lower=False, overwrite_c=True)[0].T  # the lower triangle
         diagonal = weights.diagonal().copy()
         np.fill_diagonal(weights, 0)
-        for rows in parts:
+        for rows in parts:  # mirror it in place
             low, high = rows[0], rows[-1] + 1
             weights[:high, low:high] += weights[low:high, :high].T.copy()
         weights /= -diagonal

@@ -1,4 +1,12 @@
-"""The six unlike models that the default ranker blends."""
+"""The six unlike models that the default ranker blends.
+
+ridge     each item's non-negative ridge regression on its nearest items
+cosine    item kNN on those same neighbours
+als       ALS
+broad     ALS with short vectors, scored by cosine
+svd       a randomised SVD, scored by cosine
+contrast  `losses.bc_loss` with one margin for all, scored by cosine
+"""
 
 from collections.abc import Callable
 
@@ -6,18 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys_core.causal.terms import Floats
-from recsys_core.kernels import clicks
-from recsys_core.kernels.related import Lists, related, votes
-from recsys_core.kernels.spectrum import embeddings, unit
+from recsys_core.arrays import Floats, State
+from recsys_core.kernels import ranking_sgd
+from recsys_core.kernels.item_knn import SparseRows, item_neighbours, votes
+from recsys_core.kernels.svd import embeddings, unit
 from recsys_core.kernels.threads import both_halves, one_blas_thread
-from recsys_core.ranking.base import State
-from recsys_core.ranking.factor_rankers import BCLoss, KernelTrainer
-from recsys_core.ranking.linear import ALS, Alternating
+from recsys_core.ranking.factor_rankers import BCLoss, SGDLearner
+from recsys_core.ranking.linear import ALS, ALSLearner
 
 SPARSE, FACTORS = ("ridge", "cosine"), ("als", "svd", "contrast", "broad")
 MEMBERS = (*SPARSE, *FACTORS)
-MARGIN = 0.3  # radians
+MARGIN = 0.3  # of `contrast`, in radians
 
 
 class Members:
@@ -26,45 +33,49 @@ class Members:
     def __init__(
         self, names: list[str], neighbours: int, dim: int, train: csr_array, seed: int
     ) -> None:
-        self.names = {"related" if name in SPARSE else name for name in names}
+        self.names = {"neighbours" if name in SPARSE else name for name in names}
         self.neighbours, self.seed = neighbours, seed
         self.dim = max(2, min(dim, min(train.shape) // 4))
         reg = 2.4 * (train.nnz / train.shape[1]) ** 0.5
-        self.trainers: dict[str, Alternating | KernelTrainer] = {
-            name: Alternating(ALS(dim=rank, reg=reg), train, seed)
+        self.learners: dict[str, ALSLearner | SGDLearner] = {
+            name: ALSLearner(ALS(dim=rank, reg=reg), train, seed)
             for name, rank in {"als": self.dim, "broad": max(2, self.dim // 6)}.items()
             if name in names
         }
         if "contrast" in names:
             model = BCLoss(dim=max(2, self.dim * 2 // 3), learning_rate=0.5, reg=0.01)
-            loss = model.kernel_loss(clicks.CONTRASTIVE, negatives=32, knob=0.2)
-            loss = loss._replace(margins=np.full(train.nnz, MARGIN, np.float32))
-            self.trainers["contrast"] = KernelTrainer(model, loss, train, seed)
+            loss = model.kernel_loss(
+                ranking_sgd.CONTRASTIVE,
+                negatives=32.0,
+                temperature=np.float32(0.2),
+                margins=np.full(train.nnz, MARGIN, np.float32),
+            )
+            self.learners["contrast"] = SGDLearner(model, loss, train, seed)
 
     def _vectors(
         self, name: str, train: csr_array, epochs: int, on_epoch: Callable[[], object]
     ) -> tuple[Floats, Floats]:
         if name == "svd":
             return embeddings(train, max(2, self.dim // 3), 0.5, np.random.default_rng(self.seed))
-        trainer = self.trainers[name]
-        trainer.load(train)
+        learner = self.learners[name]
+        learner.load(train)
         for _ in range(2 * epochs + 2 if name == "contrast" else epochs):
-            trainer.epoch()
+            learner.epoch()
             on_epoch()
-        user, item = trainer.state().values()
+        user, item = learner.state().values()
         return (user, item) if name == "als" else (unit(user), unit(item))
 
     def train(self, train: csr_array, epochs: int, on_epoch: Callable[[], object]) -> State:
         state: State = {}
         waiting = [
-            name for name in ("contrast", "als", "related", "svd", "broad") if name in self.names
+            name for name in ("contrast", "als", "neighbours", "svd", "broad") if name in self.names
         ]
 
         def work(_: int) -> None:
             """Two threads take whole members, the slowest first, and so share no memory."""
             for name in queue:
-                if name == "related":
-                    found = related(train, self.neighbours)
+                if name == "neighbours":
+                    found = item_neighbours(train, self.neighbours)
                     state.update(zip(("near", "cosine", "ridge"), found, strict=True))
                 else:
                     vectors = self._vectors(name, train, epochs, on_epoch)
@@ -78,13 +89,13 @@ class Members:
 
 def member_scores(names: list[str], state: State, train: csr_array) -> Callable[[NDArray], Floats]:
     """From user codes to a members x users x items array of scores, each at most about 1."""
-    history, links = Lists.of(train), {}
+    history, links = SparseRows.of(train), {}
     for name in set(SPARSE) & set(names):
         near = state["near"]
         starts = np.arange(len(near) + 1) * near.shape[1]
         towards = csr_array((state[name].ravel(), near.ravel(), starts), (len(near),) * 2).T.tocsr()
         towards.eliminate_zeros()
-        links[name] = Lists.of(towards), towards.data
+        links[name] = SparseRows.of(towards), towards.data
 
     def scores(users: NDArray) -> Floats:
         found = np.empty((len(names), len(users), train.shape[1]), np.float32)

@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, eye_array
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Floats
 from recsys_core.evaluation.lists import blocks
 from recsys_core.evaluation.subgroups import jaccard
-from recsys_core.kernels import spectrum
+from recsys_core.kernels import svd
 
-FEWEST = 10  # neighbours, however far they are
-SMOOTHING = (0.1, 100)  # the Jaccard similarity of the users who smooth a history, and most of them
+FEWEST = 10  # a user gets this many neighbours even if none is close
+SMOOTHING = (0.1, 100)  # users above this Jaccard similarity smooth a history, at most this many
 OWN = 0.7  # a user's own share of their smoothed history
-NEAR = 0.2  # the smoothed cosine of a neighbour
+NEAR = 0.2  # the least cosine between the smoothed histories of neighbours
 
 
 def nearest(similarity: Floats, threshold: float, most: int) -> NDArray[np.intp]:
@@ -50,6 +50,7 @@ class Similarity:
     def anchors(self, count: int, spread: float = 1.5) -> tuple[NDArray, Floats]:
         """EnLFT's anchors, close to the other users and far from each other; and their rows."""
         users = self.train.shape[0]
+        # Each user's summed similarity to everyone is `whole`, and to the anchors so far `near`.
         whole = self.mix @ (self.train @ (self.train.T @ self.mix.sum(axis=0)))
         chosen: list[int] = []
         rows, near = [], np.zeros(users)
@@ -73,7 +74,7 @@ def covering(latent: Floats, count: int, bandwidth: float, most: int = 2000) -> 
 
     Candidates are evenly spaced users. Once everyone is covered, the covering starts again.
     """
-    unit = spectrum.unit(latent)
+    unit = svd.unit(latent)
     candidates, edge = unit[:: -(-len(unit) // most)], np.cos(bandwidth * np.pi / 2)
     parts = blocks(np.arange(len(candidates)), len(unit))
     covers = np.vstack([np.packbits(candidates[rows] @ unit.T > edge, axis=1) for rows in parts])

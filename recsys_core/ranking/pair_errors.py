@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys_core.causal.terms import Floats
-from recsys_core.kernels.clicks import dots
-from recsys_core.kernels.lanes import WIDTH, table
-from recsys_core.ranking.base import State
+from recsys_core.arrays import Doubles, Floats, State
+from recsys_core.kernels.dots import dots
+from recsys_core.kernels.simd import table
 
-LEVELS = 512
+LEVELS = 512  # to which users' errors are rounded, and items'
+RANK = 16  # of the log weights, with one column for their normaliser
+SAMPLE = 512  # users, and as many items, whose pairs stand for all in a mean
 
 
 def mean_errors(
@@ -20,7 +21,8 @@ def mean_errors(
 ) -> tuple[Floats, Floats]:
     """Each user's and each item's mean cross-entropy, over their positives and drawn negatives.
 
-    The negatives are drawn `samplings` times, as in training.
+    The negatives are drawn as in training, `samplings` times over. `dense_boosting.pair_errors`
+    is the expectation.
     """
     users, items = train.shape
     each = max(1, round(samplings * negatives * train.nnz / users))
@@ -43,7 +45,7 @@ def mean_errors(
     return user.astype(np.float32), item.astype(np.float32)
 
 
-def _levels(errors: Floats) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+def _levels(errors: Floats) -> tuple[NDArray[np.intp], Doubles, Doubles]:
     """Each error's level, and each level's mean and share. Levels are even in the log."""
     logs = np.log(errors, dtype=np.float64)
     rung = np.rint((logs - logs.min()) / (np.ptp(logs) or 1) * (LEVELS - 1))
@@ -57,8 +59,8 @@ class Grid:
 
     user: NDArray[np.intp]
     item: NDArray[np.intp]
-    loss: NDArray[np.float64]
-    share: NDArray[np.float64]
+    loss: Doubles
+    share: Doubles
 
     @classmethod
     def of(cls, user_errors: Floats, item_errors: Floats) -> Self:
@@ -67,31 +69,38 @@ class Grid:
 
 
 class Weights:
-    """Sample weights of mean 1, whose logs are the dot products of two 16-column tables.
+    """Sample weights of mean 1, whose logs are the dot products of two tables of RANK columns.
 
     Each update is a smooth function of ℓ_u ℓ_i, so that rank holds it closely. Means over all pairs
     are taken on a fixed sample of users and items.
     """
 
     def __init__(self, shape: tuple[int, int], rng: np.random.Generator) -> None:
-        self.user, self.item = (table(rows, WIDTH) for rows in shape)
-        self.sample = [rng.permutation(rows)[:LEVELS] for rows in shape]
+        self.user, self.item = (table(rows, RANK) for rows in shape)
+        self.sample = [rng.permutation(rows)[:SAMPLE] for rows in shape]
         self.rng = rng
 
-    def sampled(self) -> NDArray[np.float64]:
+    def sampled(self) -> Doubles:
         return np.exp(self.user[self.sample[0]].astype(float) @ self.item[self.sample[1]].T)
 
-    def multiply(self, grid: Grid, exponent: NDArray[np.float64]) -> None:
+    def summary(self, user_errors: Floats, item_errors: Floats) -> tuple[float, float]:
+        """The weighted mean error ε, and the weights' total variation distance from uniform."""
+        weight, (users, items) = self.sampled(), self.sample
+        epsilon = user_errors[users] @ weight @ item_errors[items] / weight.sum()
+        return float(epsilon), float(np.abs(weight / weight.mean() - 1).mean() / 2)
+
+    def multiply(self, grid: Grid, exponent: Doubles) -> None:
         """Multiply each weight by the exponential of its entry of `exponent`, and renormalise."""
-        sketch = exponent @ self.rng.standard_normal((exponent.shape[1], WIDTH))
+        # Factor the exponent by a random sketch, and join its factors to the old ones.
+        sketch = exponent @ self.rng.standard_normal((exponent.shape[1], RANK))
         basis = np.linalg.qr(sketch)[0]
-        left = np.hstack([self.user[:, 1:], basis[grid.user]])
-        right = np.hstack([self.item[:, 1:], (exponent.T @ basis)[grid.item]])
-        # Keep the leading directions of left @ right.T, through the two small Gram matrices.
+        left = np.hstack([self.user[:, 1:RANK], basis[grid.user]])
+        right = np.hstack([self.item[:, 1:RANK], (exponent.T @ basis)[grid.item]])
+        # Keep RANK - 1 leading directions of left @ right.T, through the two small Gram matrices.
         values, vectors = np.linalg.eigh(right.T @ right)
         kept = values > 1e-12 * values.max()
         root, inverse = (vectors[:, kept] * values[kept] ** power for power in (0.5, -0.5))
-        leading = np.linalg.eigh(root.T @ (left.T @ left) @ root)[1][:, :-WIDTH:-1]
+        leading = np.linalg.eigh(root.T @ (left.T @ left) @ root)[1][:, :-RANK:-1]
         for part, new in (
             (self.user, left @ (root @ leading)),
             (self.item, right @ (inverse @ leading)),

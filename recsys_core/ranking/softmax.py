@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Floats
 
 RIDGE = 3.0  # pulls each weight, in units of its term's spread, to where it started
 STEPS = 25
@@ -36,9 +36,10 @@ def fit_softmax(terms: Floats, shares: NDArray, hits: NDArray, start: Floats) ->
         slope = means @ mass - wanted + ridge * (weights - start)
         step = np.linalg.solve(curvature, slope)
         gain = step @ slope
+        # Halve a step that makes the loss worse.
         while (tried := loss(weights - step))[0] > value and step @ slope > 1e-3:
             step /= 2
         weights, (value, chance) = weights - step, tried
-        if gain < 1:  # the step just taken leaves far less than the sampling error
+        if gain < 1:  # in log-likelihood, and so far below the weights' sampling error
             break
     return weights.astype(np.float32)

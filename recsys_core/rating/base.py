@@ -5,32 +5,33 @@ from dataclasses import dataclass
 
 from numpy.typing import NDArray
 
-from recsys_core.causal.terms import Learner, Scorer
+from recsys_core.arrays import State
+from recsys_core.causal.terms import RatingLearner, Scorer
 from recsys_core.data.cells import Cells
 from recsys_core.settings import Settings, choice, number
-
-State = dict[str, NDArray]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model(Settings):
-    """A rating model's settings. Models see ratings standardised by the training mean and spread.
-
-    Training stops after `patience` epochs without progress on validation, and keeps the best one.
-    With `patience=None` it runs exactly `epochs`.
-    """
+    """A rating model's settings. Models see ratings standardised to mean 0 and spread 1."""
 
     epochs: int = number(200, 1)
+    """The most epochs to train for."""
     patience: int | None = number(4, 1, none=True)
+    """Stop after this many epochs without progress on validation. None: run exactly `epochs`."""
 
     def companion(self) -> "Model | None":
         """A model to train first, on the same objective, whose state `learner` then receives."""
         return None
 
-    def learner(self, train: Cells, cyclic: bool, seed: int, companion: State | None) -> Learner:
+    def learner(
+        self, train: Cells, cyclic: bool, seed: int, companion: State | None
+    ) -> RatingLearner:
+        """The untrained model. `cyclic` says that the time ids are weekdays."""
         raise NotImplementedError
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Scorer:
+        """The trained model, from its arrays and the numbers of users, items and time ids."""
         raise NotImplementedError
 
 
@@ -39,9 +40,10 @@ class Sampled(Model):
     """A model drawn from its posterior for exactly `epochs`, so it has no loss to weight."""
 
     patience: int | None = choice(None)
+    """Always None: sampling does not stop early."""
 
     def sample(
         self, train: Cells, raw: NDArray, seed: int, on_epoch: Callable[[], object]
     ) -> State:
-        """`raw` holds the ratings in the user's units."""
+        """The posterior's arrays. `raw` holds the ratings before they were standardised."""
         raise NotImplementedError

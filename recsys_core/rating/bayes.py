@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Floats, State
 from recsys_core.data.cells import Cells
 from recsys_core.errors import InputError
-from recsys_core.kernels.clicks import dots
+from recsys_core.kernels.dots import dots
 from recsys_core.kernels.gibbs import expected_level
-from recsys_core.kernels.lanes import padded
+from recsys_core.kernels.simd import padded
 from recsys_core.kernels.threads import both_halves, one_blas_thread
-from recsys_core.rating.base import Sampled, State
+from recsys_core.rating.base import Sampled
 from recsys_core.rating.chain import Chain, Design
 from recsys_core.rating.exposure import Calendar, features
 from recsys_core.settings import choice, number
@@ -25,8 +25,11 @@ LEVELS = 24  # more distinct ratings than this are grouped by quantile
 LINKS = ("ordinal", "linear")
 
 
-def _levels(rating: Floats, raw: Floats) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """Each rating's level; and each level's least raw, mean standardised and greatest raw one."""
+def _levels(rating: Floats, raw: Floats) -> tuple[NDArray[np.uint8], Floats]:
+    """Each rating's level, and three rows that describe the levels.
+
+    They are each level's least raw rating, mean standardised rating, and greatest raw rating.
+    """
     edges = np.sort(pd.unique(rating))
     if len(edges) > LEVELS:
         edges = np.unique(np.quantile(rating, np.linspace(0, 1, LEVELS), method="lower"))
@@ -37,25 +40,36 @@ def _levels(rating: Floats, raw: Floats) -> tuple[NDArray[np.uint8], NDArray[np.
 
 @dataclass(frozen=True, kw_only=True)
 class Bayes(Sampled):
-    """f = b_u + b_i + q_i . p_u + time effects, with every prior variance learned.
+    """Bayesian MF with time effects, whose priors are learned from who rated what.
 
-    The prior mean of each bias and vector is a regression on who rated what, through an embedding
-    of rank `exposure`. Two Gibbs chains of `epochs` sweeps are averaged: in one a rating is an
-    ordered class of f plus noise, and in the other it is f plus noise. A sparse log gets fewer than
-    `dim` factors. An unknown user or item gets the prior of those with the fewest rows.
+    Prediction: f = b_u + b_i + q_i . p_u + time effects, averaged over Gibbs sweeps.
+    Objective: none; the posterior is sampled. The prior mean of each bias and vector is a
+        regression on an embedding of who rated what, and every prior variance is learned.
+    Source: this book.
+    Unknown ids: get the prior of the users or items with the fewest rows.
     """
 
     copies: ClassVar[int] = 30
 
     epochs: int = number(60, 1)
+    """Gibbs sweeps of each chain. The first quarter are burn-in."""
     dim: int = number(24, 0, 256)
+    """The most factors in a vector. A sparse log gets fewer."""
     exposure: int = number(64, 0, 1024)
+    """The most columns in the embedding of who rated what. 0: the priors ignore the exposure."""
     calendar: bool = choice(True, False)
+    """Whether to fit time effects: by time id, weekday, season, and each user's own days."""
     user_noise: bool = choice(True, False)
+    """Whether each user has a noise variance of their own."""
     link: str = choice("both", *LINKS)
+    """A rating is an ordered class of f plus noise, or is f plus noise; or average both chains."""
 
     def _chains(self, design: Design, level: NDArray[np.uint8], seed: int) -> dict[str, Chain]:
-        """Factors and a user's own noise would mistake a sparse, skewed log's tail for signal."""
+        """A chain for each link, with one factor for every four rows of a typical user or item.
+
+        On a sparse, skewed log, the linear chain would fit outliers with its factors and its
+        users' own noise, so it may get neither.
+        """
         user, item = design.rows.user, design.rows.item
         dim = int(np.median(np.minimum(np.bincount(user)[user], np.bincount(item)[item]))) // 4
         kinds = {
@@ -126,7 +140,7 @@ class Posterior:
     def _offsets(
         self, visits: Cells, item: NDArray, time: NDArray
     ) -> dict[str, tuple[Floats, Floats]]:
-        """What the visits' users and times add to each table, and what `item` does at `time`."""
+        """What each visit, and each item at `time`, adds to each link's mean and the variance."""
         keys = self.calendar.keys(visits) if self.calendar else []
         places = [known.get_indexer(key) for known, key in zip(self.keys, keys, strict=True)]
         found = {}

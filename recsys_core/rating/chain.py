@@ -13,16 +13,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import ndtr, ndtri
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Codes, Floats, State
 from recsys_core.data.cells import Cells
 from recsys_core.kernels import gibbs
-from recsys_core.kernels.factors import Codes
-from recsys_core.rating.base import State
 from recsys_core.rating.exposure import Calendar, Keys
 
-SETTLE = 3  # sweeps before any variance moves
+WARM_UP = 3  # sweeps before the vectors' prior variances start to adapt
 NOISE_ROWS = 30  # a user's noise is pooled with everyone's, as if by this many rows
-CUT_ROWS = 20_000  # that place the cuts in each sweep
+CUT_ROWS = 20_000  # rows sampled in each sweep, to update the cuts between levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +67,18 @@ class Design:
 
 
 class _Effects:
-    """A number for each group, around 0."""
+    """A random effect for each group, under a normal prior of mean 0 and learned precision."""
 
     def __init__(self, groups: Grouping) -> None:
         self.code, self.precision = groups.code, 30.0
         self.value, self.mean, self.variance = np.zeros((3, len(groups.keys)), np.float32)
 
     def draw(self, error: Floats, weight: Floats, rng: np.random.Generator) -> None:
-        gap, mass = gibbs.pooled(self.code, len(self.value), error, weight)
-        self.variance = 1 / (mass + self.precision)
-        share = mass * self.variance
-        self.mean = share * (gap + self.value)
-        drawn = self.mean + np.sqrt(self.variance) * rng.standard_normal(len(gap), np.float32)
+        residual, group_weight = gibbs.group_means(self.code, len(self.value), error, weight)
+        self.variance = 1 / (group_weight + self.precision)
+        share = group_weight * self.variance
+        self.mean = share * (residual + self.value)
+        drawn = self.mean + np.sqrt(self.variance) * rng.standard_normal(len(residual), np.float32)
         gibbs.shift(self.code, drawn - self.value, error)
         self.value = drawn
         self.precision = float((share.sum() + 0.1) / (self.mean @ self.mean + 0.001))
@@ -96,6 +94,7 @@ class _Vectors:
         self.spreads = spreads.clip(0).astype(np.float32)[:, None]
         self.value = 0.1 * rng.standard_normal((len(features), 1 + dim), np.float32)
         self.precision, self.ridge = np.full((2, 1 + dim), 10, np.float32)
+        # `root` is this side's factor in the square root of a rating's noise precision.
         self.root, counts = np.ones(len(features), np.float32), np.diff(side.starts)
         self.sparsest = np.flatnonzero(counts <= np.quantile(counts, 0.1))
 
@@ -147,15 +146,16 @@ class Chain:
         weight, visit = np.repeat(np.reciprocal(self.noise[:-1]), self.counts), self.design.visit
         if self.level is not None:
             self._move_cuts(weight)
-            luck = self.rng.random(len(weight), np.float32)
-            gibbs.draw_latent(self.level, self.cuts, luck, self.z, self.error, weight)
+            uniform = self.rng.random(len(weight), np.float32)
+            gibbs.draw_latent(self.level, self.cuts, uniform, self.z, self.error, weight)
         self.user.root = self.noise[:-1] ** -0.5
-        self.user.draw(self.item, self.error, self.sweeps >= SETTLE)
-        self.item.draw(self.user, self.error, self.sweeps >= SETTLE)
-        before, mass = gibbs.pooled(visit.code, len(visit.keys), self.error, weight)
+        self.user.draw(self.item, self.error, self.sweeps >= WARM_UP)
+        self.item.draw(self.user, self.error, self.sweeps >= WARM_UP)
+        # All rows of a visit share its time effects, so those are drawn on the visits' means.
+        before, group_weight = gibbs.group_means(visit.code, len(visit.keys), self.error, weight)
         after = before.copy()
         for effects in self.timed:
-            effects.draw(after, mass, self.rng)
+            effects.draw(after, group_weight, self.rng)
         gibbs.shift(visit.code, before - after, self.error)
         for effects in self.item_time:
             effects.draw(self.error, weight, self.rng)
@@ -173,10 +173,11 @@ class Chain:
         root = np.sqrt(weight[some])
         distance = (self.cuts[1:-1, None] - (self.z[some] - self.error[some])) * root
         density = (np.exp(-(distance**2) / 2) * root).mean(axis=1) / np.sqrt(2 * np.pi)
-        gap = self.shares[1:-1] - ndtr(distance).mean(axis=1)
-        self.cuts[1:-1] = np.sort(self.cuts[1:-1] + (gap / (density + 1e-9)).clip(-0.2, 0.2))
+        shortfall = self.shares[1:-1] - ndtr(distance).mean(axis=1)
+        self.cuts[1:-1] = np.sort(self.cuts[1:-1] + (shortfall / (density + 1e-9)).clip(-0.2, 0.2))
 
     def _draw_noise(self) -> None:
+        """Update the common noise variance, and draw each user's as a multiple of it."""
         starts = self.design.sides[0].starts
         squares = np.add.reduceat(self.error**2, starts[:-1].clip(max=starts[-1] - 1))
         squares *= self.counts > 0
@@ -213,8 +214,8 @@ class Chain:
             variance = (means[f"{name}_square"] - means[f"{name}_draw"] ** 2).clip(0)
             partners = np.bincount(own.side.others, minlength=len(means[other]) - 1)
             square = (means[f"{other}_square"] + means[f"{other}_draw"] ** 2) / 2
-            reach = np.r_[1, np.average(square, axis=0, weights=partners)[1:]]
-            found[f"{name}_variance"] = np.vstack([variance, 1 / own.precision]) @ reach
+            partner_square = np.r_[1, np.average(square, axis=0, weights=partners)[1:]]
+            found[f"{name}_variance"] = np.vstack([variance, 1 / own.precision]) @ partner_square
         found["user_variance"] += means["noise"]
         return {name: part.astype(np.float32) for name, part in found.items()} | {
             "cuts": means["cuts"]

@@ -1,4 +1,4 @@
-"""The CoNCARS network, with 2 x 2 kernels of stride 2 that halve each map down to one cell.
+"""The fast form of `definitions.CoNCARS`, and its start as a copy of a fitted MF.
 
 Tensors keep the batch last. A map's cells are ordered by their row's and column's binary digits,
 lowest first, so that each convolution is one matrix product with no copying.
@@ -7,7 +7,7 @@ lowest first, so that each convolution is one matrix product with no copying.
 import torch
 from torch import Tensor, nn
 
-from recsys_core.rating.base import State
+from recsys_core.arrays import State
 
 
 class Side(nn.Module):
@@ -29,12 +29,8 @@ class Side(nn.Module):
     def forward(self, code: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         start = self.start.index_select(0, code)
         vectors = self.offsets(code).unflatten(1, (-1, start.shape[1])) + start[:, None]
-        static, timed = (
-            vectors.flatten(1)
-            .T.contiguous()
-            .unflatten(0, (-1, start.shape[1]))
-            .split([1, vectors.shape[1] - 1])
-        )
+        batch_last = vectors.flatten(1).T.contiguous().unflatten(0, (-1, start.shape[1]))
+        static, timed = batch_last.split([1, len(batch_last) - 1])
         query = timed.gather(0, time.expand_as(static))
         keys = torch.baddbmm(
             self.key.bias[:, None], self.key.weight.expand(len(timed), -1, -1), timed
@@ -86,6 +82,7 @@ class Network(nn.Module):
         p, q, user_bias, item_bias = (
             torch.from_numpy(mf[name]) for name in ("user", "item", "user_bias", "item_bias")
         )
+        # Two more coordinates make the dot product p . q + b_u + b_i.
         users = torch.column_stack([p[:, : dim - 2], user_bias, torch.ones(len(p))])
         items = torch.column_stack([q[:, : dim - 2], torch.ones(len(q)), item_bias])
         users, items = (part * (part.abs() > 1e-6) for part in (users, items))  # denormals are slow

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Doubles, Floats
 from recsys_core.data.cells import Cells
 from recsys_core.data.positives import matrix
-from recsys_core.kernels.spectrum import embeddings
+from recsys_core.kernels.svd import embeddings
 
 Keys = NDArray[np.int64]
-SPANS = (1, 16, 128, 1024)  # days over which a user's mood may hold
+SPANS = (1, 16, 128, 1024)  # in days: each user has an effect for every period of each length
 SEASON = 64  # days that share one effect for all users
-NO_DAY, DAYS = -1, 2**22  # more days than any calendar here has
+NO_DAY = -1
+DAYS = 2**22  # more than any log spans, so user * DAYS + day is a unique key
 
 
 def features(train: Cells, rank: int, rng: np.random.Generator) -> list[Floats]:
@@ -40,7 +41,7 @@ def features(train: Cells, rank: int, rng: np.random.Generator) -> list[Floats]:
 class Calendar:
     """The training days: the first and last, each user's first, and the rows of each user's day."""
 
-    span: NDArray[np.float64]
+    span: Doubles
     first: Keys
     visits: Keys
     rows: Keys
@@ -71,6 +72,7 @@ class Calendar:
         timed = [time, user * DAYS + time] if cells.shape[2] > 1 else []
         if not len(self.visits):
             return timed
+        # The user's other rows on this day, and their days since the first. `frexp` bins by log 2.
         others = np.r_[self.rows, training][self._index.get_indexer(user * DAYS + day)] - training
         tenure = (day - self.first[user]).clip(0)
         dated = [day % 7, day // SEASON, *(np.frexp(count)[1] for count in (others, tenure))]

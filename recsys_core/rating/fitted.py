@@ -1,35 +1,37 @@
 """A fitted rating model, which speaks the user's ids, times and rating units."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys_core.causal.terms import Floats
+from recsys_core.arrays import Codes, Floats
 from recsys_core.data.cells import Cells, Coding, warn_unknown
 from recsys_core.data.clock import ANY_TIME
 from recsys_core.data.reading import LogSource, read_pairs
 from recsys_core.evaluation.lists import recommendations
-from recsys_core.rating.training import Trained
+from recsys_core.learning import Learned
+from recsys_core.rating.predictor import Predictor, Scale
+from recsys_core.rating.registry import Method
+from recsys_core.storage import ModelFile
 
 FALLBACK = "what the model knows without it"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    """`seen` holds the pairs of the log."""
+    """A rating model from `fit` or `load`. `seen` holds the pairs of its log."""
 
     model: str
     estimator: str
     settings: dict[str, Any]
     coding: Coding
-    trained: Trained
+    predictor: Predictor
     seen: csr_array
 
     def __repr__(self) -> str:
@@ -37,13 +39,14 @@ class Fitted:
         return f"Fitted({self.model}, {self.estimator}, {users:,} users, {items:,} items)"
 
     def summary(self) -> str:
-        run = self.trained
-        error = "" if run.stop == "fixed" else f", validation RMSE {run.curve[run.epoch - 1]:.4f}"
+        run, rmse = self.predictor.learned, self.predictor.validation_error
+        error = "" if run.stop == "fixed" else f", validation RMSE {rmse:.4f}"
         weighted = " (IPS-weighted)" if error and self.estimator != "naive" else ""
         return f"epoch {run.epoch} ({run.stop}){error}{weighted}"
 
     def _unclipped(self, cells: Cells) -> Floats:
-        scorer, undated = self.trained.scorer, cells.time == ANY_TIME
+        """Standardised scores. A cell without a weekday gets the mean over the week."""
+        scorer, undated = self.predictor.scorer, cells.time == ANY_TIME
         if not undated.any():
             return scorer.score(cells)
         score, rest = np.empty(len(cells), np.float32), cells.take(undated)
@@ -53,8 +56,8 @@ class Fitted:
         return score
 
     def _grid(self, visits: Cells) -> Floats:
-        """Each visit's scores for every item."""
-        scorer, items = self.trained.scorer, visits.shape[1]
+        """A row of scores over all items for each visit, which is a user at a time."""
+        scorer, items = self.predictor.scorer, visits.shape[1]
         if hasattr(scorer, "grid"):
             return scorer.grid(visits)
         user, time = (np.repeat(part, items) for part in (visits.user, visits.time))
@@ -63,7 +66,7 @@ class Fitted:
 
     def score(self, cells: Cells) -> Floats:
         """Predicted ratings of cells that `coding` has coded."""
-        return self.trained.scale.rating(self._unclipped(cells))
+        return self.predictor.scale.rating(self._unclipped(cells))
 
     def cells(self, pairs: LogSource, **reading: Any) -> Cells:
         """Code (user, item[, timestamp]) rows. Times without a zone are in the model's."""
@@ -82,7 +85,7 @@ class Fitted:
 
         Ratings come in steps, so that chance is at least `level`, and often more.
         """
-        found = self.trained.interval(self.cells(pairs, **reading), level)
+        found = self.predictor.interval(self.cells(pairs, **reading), level)
         return pd.DataFrame(dict(zip(("low", "high", "chance"), found, strict=True)))
 
     def recommend(
@@ -93,24 +96,39 @@ class Fitted:
         Scores are not clipped to the rating range, so the best items do not tie at its top.
         """
         when = pd.DataFrame({"user": ["-"], "item": ["-"], "timestamp": [at]})
-        now, scale, shape = self.cells(when), self.trained.scale, self.coding.shape
-
+        now, scale, shape = self.cells(when), self.predictor.scale, self.coding.shape
         times = range(shape[2]) if now.time[0] == ANY_TIME else now.time
 
-        def scores(codes: NDArray[np.int32]) -> Floats:
+        def scores(codes: Codes) -> Floats:
             day = np.full(len(codes), now.days[0])
             visits = (
                 Cells(codes, codes * 0, np.full_like(codes, t), shape, day=day) for t in times
             )
-            return (
-                reduce(np.add, map(self._grid, visits)) * np.float32(scale.spread / len(times))
-                + scale.mean
-            )
+            total = reduce(np.add, map(self._grid, visits))
+            return total * np.float32(scale.spread / len(times)) + scale.mean
 
         return recommendations(scores, self.coding, self.seen, k, users)
 
     def save(self, path: str | Path) -> None:
         """Write one file that holds everything `load` needs."""
-        from recsys_core.storage import save
+        learned = self.predictor.learned
+        about = {
+            "estimator": self.estimator,
+            "settings": self.settings,
+            "run": {name: getattr(learned, name) for name in ("epoch", "stop", "curve", "notes")},
+            "scale": asdict(self.predictor.scale),
+        }
+        ModelFile(self.model, self.coding, learned.state, {"seen": self.seen}, about).write(path)
 
-        save(self, Path(path).expanduser())
+    @classmethod
+    def restored(cls, saved: ModelFile, model: str | type, device: str) -> Self:
+        estimator, settings = saved.about["estimator"], saved.about["settings"]
+        if "device" in settings:
+            settings = settings | {"device": device}
+        built, _ = Method.named(model, estimator).build(settings)
+        predictor = Predictor(
+            Learned(saved.state, **saved.about["run"]),
+            built.scorer(saved.state, saved.coding.shape),
+            Scale(**saved.about["scale"]),
+        )
+        return cls(saved.model, estimator, settings, saved.coding, predictor, saved.pairs["seen"])

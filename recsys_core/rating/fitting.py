@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from recsys_core.causal.estimators import Weighted
 from recsys_core.causal.propensity import Propensities
 from recsys_core.data.cells import Split
 from recsys_core.data.clock import Clock
@@ -43,26 +42,25 @@ def fit_ratings(
     run = partial(
         train,
         cyclic=time == "weekday",
-        select="snips" if isinstance(weighting, Weighted) else "rmse",
+        select="snips" if weighting.weighted else "rmse",
         seed=seed,
         on_epoch=on_epoch,
     )
     if valid is not None:
-        watched = split.valid.take(
-            ~(split.valid.known & (seen[split.valid.user, split.valid.item] > 0))
-        )
-        if not len(watched):
+        shared = split.valid.known & (seen[split.valid.user, split.valid.item] > 0)
+        if shared.all():
             raise InputError("every validation pair is also in the log; pass held-out rows")
-        trained = run(chosen, weighting, Propensities(cells, watched))
+        predictor = run(chosen, weighting, Propensities(cells, split.valid.take(~shared)))
     elif chosen.patience is None:
-        trained = run(chosen, weighting, Propensities(cells, split.valid))
-    else:
+        predictor = run(chosen, weighting, Propensities(cells, split.valid))
+    else:  # find the epoch on a random tenth, and then train on every row for as long
         if len(cells) < 3:
             raise InputError("a log needs at least 3 rows, or patience=None and a number of epochs")
         out = np.random.default_rng(seed).permutation(len(cells)) % HELD_OUT == 0
-        first = run(chosen, weighting, Propensities(cells.take(~out), cells.take(out)))
+        first = run(chosen, weighting, Propensities(cells.take(~out), cells.take(out))).learned
         fixed = replace(chosen, epochs=first.epoch, patience=None)
-        trained = run(fixed, weighting, Propensities(cells, split.valid))
-        trained = replace(trained, stop=first.stop, curve=first.curve)
+        predictor = run(fixed, weighting, Propensities(cells, split.valid))
+        learned = replace(predictor.learned, stop=first.stop, curve=first.curve)
+        predictor = replace(predictor, learned=learned)
     settings = method.defaults() | settings
-    return Fitted(class_name(model), estimator, settings, split.coding, trained, seen)
+    return Fitted(class_name(model), estimator, settings, split.coding, predictor, seen)

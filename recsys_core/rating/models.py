@@ -1,13 +1,14 @@
-"""The factor models. An unknown user or item drops every part of a formula that involves it."""
+"""The settings of the factor models. `rating.definitions` has each one's formulas."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from recsys_core.causal.terms import Floats, Learner, Scorer, Terms
+from recsys_core.arrays import Floats, State
+from recsys_core.causal.terms import RatingLearner, Scorer, Terms
 from recsys_core.data.cells import Cells
-from recsys_core.rating.base import Model, State
+from recsys_core.rating.base import Model
 from recsys_core.rating.factor_learner import FactorLearner, FactorScorer, Structure
 from recsys_core.settings import Space, number
 
@@ -15,8 +16,8 @@ PRIORS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 RATES = (0.0125, 0.025, 0.05, 0.1, 0.2)
 
 
-def _third(name: str, values: tuple[float, ...], space: Space) -> Space:
-    """Add a hyper-parameter that a search should reach early."""
+def _searched_third(name: str, values: tuple[float, ...], space: Space) -> Space:
+    """Add a setting in third place, so that a short search reaches it."""
     return dict([*space.items()][:2]) | {name: values} | space
 
 
@@ -41,9 +42,11 @@ class _Constant:
 
 @dataclass(frozen=True, kw_only=True)
 class Mean(Model):
-    """f = μ."""
+    """The constant that minimises the estimator's loss, for known and unknown ids alike."""
 
-    def learner(self, train: Cells, cyclic: bool, seed: int, companion: State | None) -> Learner:
+    def learner(
+        self, train: Cells, cyclic: bool, seed: int, companion: State | None
+    ) -> RatingLearner:
         return _Constant()
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Scorer:
@@ -52,10 +55,7 @@ class Mean(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Bias(Model):
-    """f = μ + b_u + b_i. Each bias shrinks as if it had `bias_prior` more rows at zero.
-
-    The learning rate is multiplied by `decay` after every epoch.
-    """
+    """A bias for each user and item; see `definitions.Bias`."""
 
     space: ClassVar[Space] = {
         "bias_prior": PRIORS,
@@ -63,14 +63,19 @@ class Bias(Model):
         "decay": (0.88, 0.94, 0.97),
     }
     learning_rate: float = number(0.05, 1e-9)
+    """SGD's step in the first epoch."""
     decay: float = number(0.94, 0.01, 1)
+    """The learning rate is multiplied by this after every epoch."""
     bias_prior: float = number(3.0, 0)
+    """Each bias shrinks as if it had this many more rows, all at zero."""
 
     def structure(self) -> Structure:
-        return Structure()
+        return Structure(self.bias_prior)
 
-    def learner(self, train: Cells, cyclic: bool, seed: int, companion: State | None) -> Learner:
-        return FactorLearner(self, train, cyclic, seed)
+    def learner(
+        self, train: Cells, cyclic: bool, seed: int, companion: State | None
+    ) -> RatingLearner:
+        return FactorLearner(self.structure(), self.learning_rate, self.decay, train, cyclic, seed)
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Scorer:
         return FactorScorer(state)
@@ -78,7 +83,7 @@ class Bias(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class MF(Bias):
-    """f = μ + b_u + b_i + q_i . p_u. A vector with n rows has the L2 penalty reg x n + prior."""
+    """Matrix factorisation; see `definitions.MF`."""
 
     space: ClassVar[Space] = {
         "learning_rate": RATES,
@@ -88,16 +93,19 @@ class MF(Bias):
         "dim": (32, 64, 128),
     }
     dim: int = number(32, 1, 1024)
+    """The length of each user's and item's vector."""
     reg: float = number(0.035, 0)
+    """The L2 penalty on a vector, for each of its rows."""
     prior: float = number(5.0, 0)
+    """A further L2 penalty on a vector, whatever its number of rows."""
 
     def structure(self) -> Structure:
-        return Structure(self.dim, self.reg, self.prior)
+        return Structure(self.bias_prior, self.dim, self.reg, self.prior)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TMF(MF):
-    """f = μ + b_u + b_i + b_t + q_i . p_u (Huang, Oosterhuis and de Rijke)."""
+    """MF with a bias for each time id; see `definitions.TMF`."""
 
     def structure(self) -> Structure:
         return replace(super().structure(), time_bias=True)
@@ -105,11 +113,12 @@ class TMF(MF):
 
 @dataclass(frozen=True, kw_only=True)
 class SVDpp(MF):
-    """f = μ + b_u + b_i + q_i . (p_u + Σ y_j / sqrt(n_u)), over the user's items j (Koren)."""
+    """MF with implicit feedback; see `definitions.SVDpp`."""
 
     space: ClassVar[Space] = MF.space | {"implicit_prior": PRIORS}
     prior: float = number(10.0, 0)
     implicit_prior: float = number(30.0, 1e-6)
+    """The L2 penalty on each item's implicit vector y_j."""
 
     def structure(self) -> Structure:
         return replace(super().structure(), implicit_prior=self.implicit_prior)
@@ -117,17 +126,17 @@ class SVDpp(MF):
 
 @dataclass(frozen=True, kw_only=True)
 class TimeSVDpp(SVDpp):
-    """SVD++ with b_u + a_u dev + b_ut, b_i + b_it and p_u + g_u dev + p_ut (Koren).
+    """SVD++ with users and items that change in time; see `definitions.TimeSVDpp`."""
 
-    dev is sign(t - t_u) |t - t_u| ** 0.4 around the user's mean time id, and 0 for weekdays. The
-    time terms start at zero and shrink to it, so an unseen time falls back to SVD++.
-    """
-
-    space: ClassVar[Space] = _third("time_bias_prior", PRIORS, SVDpp.space) | {"time_prior": PRIORS}
+    space: ClassVar[Space] = _searched_third("time_bias_prior", PRIORS, SVDpp.space) | {
+        "time_prior": PRIORS
+    }
     copies: ClassVar[int] = 20
 
     time_bias_prior: float = number(30.0, 0)
+    """As `bias_prior`, for the biases that depend on time: a_u, b_ut and b_it."""
     time_prior: float = number(100.0, 0)
+    """As `bias_prior`, for the vectors that depend on time: g_u and p_ut. They pay `reg` too."""
 
     def structure(self) -> Structure:
         return replace(super().structure(), time_priors=(self.time_bias_prior, self.time_prior))
@@ -135,14 +144,11 @@ class TimeSVDpp(SVDpp):
 
 @dataclass(frozen=True, kw_only=True)
 class BPTF(MF):
-    """f = μ + b_u + b_i + Σ_k U_uk V_ik T_tk, with the penalty Σ |T_t - T_(t-1)|² (Xiong et al.).
+    """A factorisation of the users x items x times tensor; see `definitions.BPTF`."""
 
-    This is the posterior mode, since the estimators weight a loss. The biases stand in for the
-    learned prior means of U and V. `chain_prior` is that penalty's weight per training row.
-    """
-
-    space: ClassVar[Space] = _third("chain_prior", (0.001, 0.01, 0.1, 1.0, 10.0), MF.space)
+    space: ClassVar[Space] = _searched_third("chain_prior", (0.001, 0.01, 0.1, 1.0, 10.0), MF.space)
     chain_prior: float = number(0.1, 1e-9)
+    """The L2 penalty on the change between neighbouring time vectors, for each training row."""
 
     def structure(self) -> Structure:
         return replace(super().structure(), chain_prior=self.chain_prior)

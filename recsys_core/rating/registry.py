@@ -59,7 +59,8 @@ class Method:
         return cls(found, ESTIMATORS[estimator])
 
     @property
-    def _host(self) -> type[Model]:
+    def _settings_class(self) -> type[Model]:
+        """The model itself, or `TorchModel` for a user's torch module."""
         return self.model if issubclass(self.model, Model) else TorchModel
 
     @property
@@ -67,12 +68,13 @@ class Method:
         return {} if issubclass(self.model, Model) else _module_options(self.model)
 
     def defaults(self) -> dict[str, Any]:
-        return vars(self._host()) | vars(self.estimator()) | self._options
+        return vars(self._settings_class()) | vars(self.estimator()) | self._options
 
     def space(self) -> Space:
         """What tuning may try: the model's values and the estimator's, taking turns."""
         own = dict(getattr(self.model, "space", {}))
-        model = own | {name: self._host.space[name] for name in self._host.space if name not in own}
+        usual = self._settings_class.space
+        model = own | {name: values for name, values in usual.items() if name not in own}
         places = [*enumerate(model.items()), *enumerate(self.estimator.space.items())]
         return dict(entry for _, entry in sorted(places, key=lambda place: place[0]))
 
@@ -81,8 +83,8 @@ class Method:
         refuse_unknown(settings, known, "this model and estimator")
         values = known | settings
         estimator = self.estimator(**{name: values[name] for name in self.estimator.names()})
-        host = {name: values[name] for name in self._host.names()}
+        own = {name: values[name] for name in self._settings_class.names()}
         if issubclass(self.model, Model):
-            return self.model(**host), estimator
+            return self.model(**own), estimator
         options = {name: values[name] for name in self._options}
-        return OwnModule(module=self.model, options=options, **host), estimator
+        return OwnModule(module=self.model, options=options, **own), estimator

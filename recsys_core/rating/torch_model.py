@@ -1,17 +1,21 @@
 """Any `torch.nn.Module` as a rating model. Torch is imported only when one is used."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from recsys_core.causal.terms import Learner, Scorer
+from recsys_core.arrays import State
+from recsys_core.causal.terms import RatingLearner, Scorer
 from recsys_core.data.cells import Cells
 from recsys_core.errors import InputError
-from recsys_core.rating.base import Model, State
+from recsys_core.rating.base import Model
 from recsys_core.rating.models import MF, Bias
 from recsys_core.settings import Space, choice, number
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+    from recsys_core.rating.torch_learner import Recipe
 
 START = "start_"  # marks the settings of the companion
 
@@ -20,9 +24,8 @@ START = "start_"  # marks the settings of the companion
 class TorchModel(Model):
     """A network that maps tensors of user, item and time codes to standardised ratings.
 
-    Embedding tables train by Adagrad at `learning_rate`, and each row that is looked up pays the
-    L2 penalty `reg`. Other parameters train by Adam at `dense_rate`. A bias model, with the
-    penalty `start_bias_prior`, answers for unknown users and items.
+    It minimises the estimator's loss, plus an L2 penalty on the embeddings that each row looks up.
+    A bias model, trained first, answers for unknown users and items.
     """
 
     space: ClassVar[Space] = {
@@ -31,11 +34,17 @@ class TorchModel(Model):
         "dense_rate": (0.0001, 0.001, 0.01),
     }
     learning_rate: float = number(0.1, 1e-9)
+    """Adagrad's rate, for the embedding tables."""
     dense_rate: float = number(0.001, 1e-9)
+    """Adam's rate, for all other parameters."""
     reg: float = number(0.03, 0)
+    """The L2 penalty on an embedding, each time that a row looks it up."""
     batch: int = number(1024, 1)
+    """The most rows in a step."""
     start_bias_prior: float = number(3.0, 0)
+    """The `bias_prior` of the model that is trained first."""
     device: str = "cpu"
+    """Where torch runs the network."""
 
     def network(self, shape: tuple[int, int, int], companion: State) -> "Module":
         raise NotImplementedError
@@ -43,16 +52,24 @@ class TorchModel(Model):
     def companion(self) -> Model:
         return Bias(bias_prior=self.start_bias_prior)
 
-    def learner(self, train: Cells, cyclic: bool, seed: int, companion: State | None) -> Learner:
+    def _recipe(self, shape: tuple[int, int, int]) -> "Recipe":
+        from recsys_core.rating.torch_learner import Recipe
+
+        rates = self.learning_rate, self.dense_rate
+        return Recipe(partial(self.network, shape), self.device, self.batch, *rates, self.reg)
+
+    def learner(
+        self, train: Cells, cyclic: bool, seed: int, companion: State | None
+    ) -> RatingLearner:
         from recsys_core.rating.torch_learner import TorchLearner
 
         assert companion is not None
-        return TorchLearner(self, train.shape, companion, seed)
+        return TorchLearner(self._recipe(train.shape), companion, seed)
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Scorer:
         from recsys_core.rating.torch_learner import TorchScorer
 
-        return TorchScorer.restored(self, shape, state)
+        return TorchScorer.restored(self._recipe(shape), state)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +85,7 @@ class OwnModule(TorchModel):
 
 @dataclass(frozen=True, kw_only=True)
 class CoNCARS(TorchModel):
-    """Attention over time, four outer products and a CNN for each (da Costa and Dolog).
-
-    The network starts as an exact copy of a fitted MF, whose settings begin with `start_`. That
-    MF also answers for unknown users and items.
-    """
+    """Attention over time, and CNNs on outer products; see `definitions.CoNCARS`."""
 
     space: ClassVar[Space] = {
         "dense_rate": (1e-5, 1e-4, 1e-3),
@@ -85,11 +98,17 @@ class CoNCARS(TorchModel):
     dense_rate: float = number(1e-5, 1e-9)
     reg: float = number(0.3, 0)
     dim: int = choice(16, 4, 8, 32, 64, 128)
+    """The length of each vector, and so the side of each outer product."""
     channels: int = number(4, 2, 64)
+    """The channels of each convolution."""
     start_prior: float = number(MF.prior, 0)
+    """The `prior` of the MF that the network starts from."""
     start_reg: float = number(MF.reg, 0)
+    """The `reg` of the MF that the network starts from."""
     start_learning_rate: float = number(MF.learning_rate, 1e-9)
+    """The `learning_rate` of the MF that the network starts from."""
     start_decay: float = number(MF.decay, 0.01, 1)
+    """The `decay` of the MF that the network starts from."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,11 +1,10 @@
 """A description of one split, small enough to store in a record and to send to a worker."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, wraps
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from recsys_book.datasets import recipes
 from recsys_book.datasets.ranking_recipes import CORES, ranking_split
@@ -29,18 +28,6 @@ NAMES = (
 )
 SIZES = {"ML-1M": 500_000, "Amazon": 60_000, "Food": 300_000, "Coat": 6_000}
 SIZES |= {"CDs & Vinyl": 200_000, "Yelp": 230_000, "KuaiRec": 580_000}
-
-
-SUPPLIED: dict[str, Any] = {}  # on a cluster's worker: what the client read for the current job
-T = TypeVar("T")
-
-
-def _from_disk(read: Callable[["Dataset"], T]) -> Callable[["Dataset"], T]:
-    @wraps(read)
-    def method(self: "Dataset") -> T:
-        return SUPPLIED[read.__name__] if read.__name__ in SUPPLIED else read(self)
-
-    return method
 
 
 @lru_cache(maxsize=2)
@@ -83,7 +70,6 @@ class Dataset:
         stat = Path(self.name).stat()
         return _own_log(self.name, (stat.st_mtime_ns, stat.st_size))
 
-    @_from_disk
     def source(self) -> str:
         """A hash of the pinned files, or of a user's rows. Named data need not be on disk."""
         if self.name == SIMULATOR:
@@ -101,12 +87,10 @@ class Dataset:
     def has_variants(self) -> bool:
         return self.name == "ML-1M" or (self.name == "ML-1M" + AUTHORS and self.described)
 
-    @_from_disk
     def variant(self) -> str:
         """Which of ML-1M's two variants this machine has; empty for any other data set."""
         return recipes.whole_log("ML-1M")[1] if self.has_variants else ""
 
-    @_from_disk
     def whole(self) -> tuple[Log, Clock]:
         """Every row before any split, and the clock of this time setting."""
         if self.name in CORES:
@@ -120,7 +104,6 @@ class Dataset:
             log = World(**self.dials).log() if self.name == SIMULATOR else self._own()[0]
         return log, Clock.of(log, "bins" if self.time == "S1" else "weekday")
 
-    @_from_disk
     def logs(self) -> tuple[Log, Log, Log, Clock]:
         """The training, validation and test logs, and their clock."""
         if self.name.endswith(AUTHORS) and self.name in NAMES and not self.described:
@@ -138,18 +121,15 @@ class Dataset:
             train = skewed(train, clock, self.rho, self.size)
         return train, valid, test, clock
 
-    @_from_disk
     def load(self) -> Split:
         if self.name == SIMULATOR and not self.described and self.rho is None:
             return World(**self.dials).split()
         return Split.of(*self.logs())
 
-    @_from_disk
     def log(self) -> Log:
         """Every row, with or without ratings."""
         return self.whole()[0] if self.name in NAMES else self._own()[0]
 
-    @_from_disk
     def positives(self) -> RankingSplit:
         """The split for ranking. In a log with ratings, the high ones are the positives."""
         if self.name in CORES:

@@ -4,24 +4,56 @@ import pickle
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from recsys_book.datasets.dataset import SUPPLIED
+from recsys_book.datasets.dataset import Dataset
+from recsys_book.datasets.splits import RankingSplit
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.workers import Result, attempt
+from recsys_core.data.cells import Split
+from recsys_core.data.clock import Clock
+from recsys_core.data.log import Log
 from recsys_core.errors import InputError
 from recsys_core.kernels.threads import alone
 
 _TURN = threading.Lock()  # jobs share a process's caches, so they take turns
 
 
+class _Sent(Dataset):
+    """A data set on a worker: it answers with what the client read, and opens no file."""
+
+    def __init__(self, data: Dataset, parts: dict[str, Any]) -> None:
+        vars(self).update(vars(data))
+        self.parts = parts
+
+    def source(self) -> str:
+        return self.parts["source"]
+
+    def variant(self) -> str:
+        return self.parts["variant"]
+
+    def whole(self) -> tuple[Log, Clock]:
+        return self.parts["whole"]
+
+    def logs(self) -> tuple[Log, Log, Log, Clock]:
+        return self.parts["logs"]
+
+    def load(self) -> Split:
+        return self.parts["load"]
+
+    def log(self) -> Log:
+        return self.parts["log"]
+
+    def positives(self) -> RankingSplit:
+        return self.parts["positives"]
+
+
 def _attempt(job: Job, key: str, supplies: dict[str, Any]) -> Result:
+    job = replace(job, data=_Sent(job.data, supplies))
     with _TURN, alone(), threadpool_limits(1):
-        SUPPLIED.clear()
-        SUPPLIED.update(supplies)
-        del job.__dict__["key"]
         if job.key != key:
             return InputError("a worker has another version of recsys_core or of your model")
         return attempt(job)

@@ -11,10 +11,11 @@ from recsys_book.datasets.dataset import Dataset
 from recsys_book.datasets.splits import RankingSplit
 from recsys_book.experiments.job import Job, class_source
 from recsys_book.experiments.records import Record
-from recsys_core.evaluation.gains import K, Values, gains
+from recsys_core.arrays import Doubles
+from recsys_core.evaluation.gains import K, gains
 from recsys_core.evaluation.lists import Scores, top_k
-from recsys_core.evaluation.metrics import FOLDS, fold_sums
 from recsys_core.evaluation.subgroups import AXES, axes, equal_groups
+from recsys_core.evaluation.summary import group_sums
 from recsys_core.ranking.autoencoders import MultVAE
 from recsys_core.ranking.base import Feedback
 from recsys_core.ranking.blend import Blend
@@ -23,7 +24,7 @@ from recsys_core.ranking.factor_rankers import Factors
 from recsys_core.ranking.linear import ALS
 from recsys_core.ranking.registry import RANKERS, build, ranker_class
 
-JUDGES = 4000  # validation users who score a trial
+TRIAL_USERS = 4000  # validation users who score a trial
 USER_GROUPS, ITEMS_IN_GROUP = 200, 50  # the appendix's fine-grained groups
 FINE = ("logistic-mf", "bc-loss", "lft", "cfboost")
 # Seconds for each 200,000 positives.
@@ -36,7 +37,7 @@ class Positives:
     feedback: Feedback
 
     @cached_property
-    def axes(self) -> dict[str, Values]:
+    def axes(self) -> dict[str, Doubles]:
         return axes(self.split.train)
 
 
@@ -51,13 +52,7 @@ def positives(data: Dataset) -> Positives:
     return _positives(data, data.source())
 
 
-def _sums(values: Values, fifth: NDArray) -> list[NDArray]:
-    """The sum and the count of the values that exist, by fifth and fold."""
-    fold = np.random.default_rng(1).permutation(len(values)) % FOLDS
-    return [fold_sums(part, fold, fifth) for part in (np.nan_to_num(values), ~np.isnan(values))]
-
-
-def _fine(values: Values, axis: Values, groups: int) -> NDArray:
+def _fine(values: Doubles, axis: Doubles, groups: int) -> NDArray:
     group, scored = equal_groups(axis, groups), ~np.isnan(values)
     sums, counts = (np.bincount(group, part) for part in (np.nan_to_num(values), scored))
     return (sums / counts.clip(1)).round(4)
@@ -76,7 +71,7 @@ def _block(scores: Scores, data: Positives) -> Record:
         "item_popularity": (mdg[~outside], ~outside),
     }
     return {
-        f"block_{axis}": _sums(values, equal_groups(data.axes[axis][rows]))
+        f"block_{axis}": group_sums(values, equal_groups(data.axes[axis][rows]))
         for axis, (values, rows) in found.items()
     }
 
@@ -123,15 +118,15 @@ class RankingRun(Job):
         scores = ranker.scorer(learned.state, train)
         found: Record = {"epoch": learned.epoch, "stop": learned.stop}
         if self.role == "trial":
-            return found | {"metrics": {"valid": feedback.ndcg(scores, JUDGES)}}
+            return found | {"metrics": {"valid": feedback.ndcg(scores, TRIAL_USERS)}}
         users = np.arange(train.shape[0])
         top = top_k(scores, users, train, K)[0]
         ndcg, mdg = gains(top, users, data.split.test)
         valid = np.nanmean(gains(top, users, data.split.valid)[0])
-        arrays = learned.curves | ({} if data.split.block is None else _block(scores, data))
+        arrays = learned.notes | ({} if data.split.block is None else _block(scores, data))
         for axis, order in data.axes.items():
             by_user = axis.startswith("user")
-            arrays[axis] = _sums(ndcg if by_user else mdg, equal_groups(order))
+            arrays[axis] = group_sums(ndcg if by_user else mdg, equal_groups(order))
             if self.model in FINE and self.seed == 0:
                 groups = (
                     min(USER_GROUPS, len(order)) if by_user else -(-len(order) // ITEMS_IN_GROUP)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys_core.data.cells import UNKNOWN, Cells
-from recsys_core.evaluation.metrics import FOLDS
+from recsys_core.evaluation.summary import FOLDS
 
 
 def user_folds(cells: Cells) -> NDArray[np.int64]:

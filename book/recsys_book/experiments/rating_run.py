@@ -8,7 +8,8 @@ import numpy as np
 from recsys_book.experiments.job import Job, class_source
 from recsys_book.experiments.prepared import prepared
 from recsys_book.experiments.records import Record
-from recsys_core.evaluation.metrics import fold_sums, mae, rmse
+from recsys_core.evaluation.metrics import mae, rmse
+from recsys_core.evaluation.summary import group_sums
 from recsys_core.rating.registry import MODELS, Method, model_class
 from recsys_core.rating.training import train
 
@@ -61,25 +62,30 @@ class RatingRun(Job):
 
     def measure(self, cached: bool) -> Record:
         data = prepared(self.data, cached)
-        trained = train(
+        predictor = train(
             *Method.named(self.model, self.estimator).build(self.settings),
             data.propensities,
             cyclic=self.data.time == "S2",
             select=self.select,
             seed=self.seed,
         )
-        metrics = {"valid": trained.curve[trained.epoch - 1]} | trained.notes
-        found = {"epoch": trained.epoch, "stop": trained.stop, "metrics": metrics}
+        metrics = {"valid": predictor.validation_error} | predictor.learned.notes
+        found = {
+            "epoch": predictor.learned.epoch,
+            "stop": predictor.learned.stop,
+            "metrics": metrics,
+        }
         if self.role == "trial":
             return found
         test, (fold, fifth) = data.split.test, data.groups
-        prediction = trained.predict(test)
+        prediction = predictor.predict(test)
         metrics |= {"RMSE": rmse(prediction, test.rating), "MAE": mae(prediction, test.rating)}
         for percent in INTERVALS if self.settings.get("link") in ("both", "ordinal") else ():
-            low, high, chance = trained.interval(test, percent / 100)
+            low, high, chance = predictor.interval(test, percent / 100)
             held = (low <= test.rating) & (test.rating <= high)
             shares = {"covered": held, "promised": chance, "width": high - low}
             metrics |= {f"{name}_{percent}": part.mean() for name, part in shares.items()}
         error = np.abs(prediction - test.rating, dtype=np.float64)
         values = {"rows": np.ones(len(test)), "RMSE": error**2, "MAE": error}
-        return found | {"arrays": {name: fold_sums(v, fold, fifth) for name, v in values.items()}}
+        sums = {name: group_sums(part, fifth, fold=fold)[0] for name, part in values.items()}
+        return found | {"arrays": sums}

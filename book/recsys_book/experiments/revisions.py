@@ -22,5 +22,5 @@ REVISIONS = {
     "als": 1,
     "blend": 1,
     "bayes": 1,
-    "audit": 1,
+    "audit": 2,
 }

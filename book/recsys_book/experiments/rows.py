@@ -11,6 +11,7 @@ from recsys_book.experiments.rating_run import RatingRun
 from recsys_book.experiments.records import Record
 from recsys_book.experiments.search import Search
 from recsys_core.evaluation.significance import Folded
+from recsys_core.evaluation.summary import group_mean
 from recsys_core.rating.registry import Method
 from recsys_core.rating.torch_model import START
 from recsys_core.settings import Space
@@ -74,16 +75,12 @@ class Outcome:
 
     def metric(self, name: str, fifth: int | None = None) -> Folded:
         """Test RMSE or MAE, over all rows or one fifth of item-time frequency."""
-        sums, rows = (np.array([r["arrays"][part] for r in self.finals]) for part in (name, "rows"))
-        fifths = slice(None) if fifth is None else [fifth]
-        power = 0.5 if name == "RMSE" else 1
-        return Folded(sums[:, fifths].sum(axis=1), rows[0, fifths].sum(axis=0), power)
+        seeds = [(record["arrays"][name], record["arrays"]["rows"]) for record in self.finals]
+        return group_mean(seeds, fifth, power=0.5 if name == "RMSE" else 1)
 
     def gain(self, axis: str, fifth: int | None = None) -> Folded:
         """A ranker's NDCG, on a user axis, or MDG, on an item axis: overall or in one fifth."""
-        sums, counts = np.stack([record["arrays"][axis] for record in self.finals], axis=1)
-        fifths = slice(None) if fifth is None else [fifth]
-        return Folded(sums[:, fifths].sum(axis=1), counts[0, fifths].sum(axis=0))
+        return group_mean([record["arrays"][axis] for record in self.finals], fifth)
 
     def searches(self) -> list["Outcome"]:
         """This outcome and those that it started from."""

@@ -40,7 +40,7 @@ def tidy(outcomes: Sequence[Outcome], prefix: str = "") -> pd.DataFrame:
                     "dataset": Path(labels["dataset"]).name,
                     "label": label(outcome),
                     "value": found.value,
-                    "margin": paired_change(found).margin,
+                    "margin": found.margin,
                     "converged": outcome.converged,
                     "folded": found,
                     "outcome": outcome,

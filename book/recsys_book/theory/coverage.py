@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recsys_book.theory.formulas import Propensities
 from recsys_book.theory.simulation import Study, TableModel, at, fit_offsets
-from recsys_core.causal.ideal import HeldOut, Scorer, ideal_loss
+from recsys_core.causal.ideal import CodedModel, HeldOut, ideal_loss
 from recsys_core.causal.propensity import learn_propensities
 from recsys_core.causal.sensitivity import loss_range
 from recsys_core.data.cells import Cells, Selection
@@ -17,7 +17,7 @@ from recsys_core.data.splits import share_of_each_user
 Trial = tuple[TableModel, TableModel, HeldOut]  # a model, an imputer and the rows to judge it on
 
 
-def true_loss(study: Study, model: Scorer, rows: HeldOut) -> float:
+def true_loss(study: Study, model: CodedModel, rows: HeldOut) -> float:
     """What the estimates from `rows` aim at, for a model with any coding of the study's ids."""
     cells = model.coding.cells(study.log(study.all_cells()))
     cells = cells.take(cells.known & np.isin(cells.user, rows.users))

@@ -5,10 +5,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
+from recsys_core.arrays import Doubles
 from recsys_core.data.reader.options import Options, option, shown
 from recsys_core.data.reader.values import numbers, refuse, texts
 from recsys_core.errors import InputError
@@ -25,7 +25,7 @@ HALF_DAY = r"\d+(:[\d:]+ ?)[AaPp][Mm]"
 ASK = f"give {option('date_format')}"
 
 
-def seconds(column: pd.Series, options: Options) -> NDArray[np.float64]:
+def seconds(column: pd.Series, options: Options) -> Doubles:
     """The time of each row, or NaN where it is blank."""
     if is_numeric_dtype(column) or is_datetime64_any_dtype(column):
         given = column.notna().to_numpy(bool)
@@ -42,7 +42,7 @@ def seconds(column: pd.Series, options: Options) -> NDArray[np.float64]:
     return result
 
 
-def _parse(column: pd.Series, options: Options) -> NDArray[np.float64]:
+def _parse(column: pd.Series, options: Options) -> Doubles:
     form, zone = options.date_format, options.zone
     if is_datetime64_any_dtype(column):
         return _unix(column, zone)
@@ -65,7 +65,7 @@ def _parse(column: pd.Series, options: Options) -> NDArray[np.float64]:
     return _guessed_unit(column, count, zone)
 
 
-def _guessed_unit(column: pd.Series, count: NDArray[np.float64], zone: str) -> NDArray[np.float64]:
+def _guessed_unit(column: pd.Series, count: Doubles, zone: str) -> Doubles:
     """Numbers as seconds. The median tells the unit, and a number in another unit is NaN."""
     typical = np.quantile(count[np.isfinite(count)], 0.5, method="lower")
     for form, year in COMPACT.items():
@@ -78,7 +78,7 @@ def _guessed_unit(column: pd.Series, count: NDArray[np.float64], zone: str) -> N
     return np.where(alike, count / 1000**unit, np.nan)
 
 
-def _guessed_dates(text: pd.Series, zone: str) -> NDArray[np.float64]:
+def _guessed_dates(text: pd.Series, zone: str) -> Doubles:
     """Dates under the pattern that fits the most rows, unless another fits as many and differs."""
     readings = {"ISO8601": _dates(text, "ISO8601", zone)}
     unread = text[np.isnan(readings["ISO8601"])].drop_duplicates()
@@ -101,7 +101,7 @@ def _guessed_dates(text: pd.Series, zone: str) -> NDArray[np.float64]:
     return readings[best]
 
 
-def _dates(text: pd.Series, form: str, zone: str) -> NDArray[np.float64]:
+def _dates(text: pd.Series, form: str, zone: str) -> Doubles:
     """Dates under one pattern, with NaN for those that do not fit it."""
     codes, distinct = pd.factorize(text)
     dates = pd.Series(distinct)
@@ -115,7 +115,7 @@ def _dates(text: pd.Series, form: str, zone: str) -> NDArray[np.float64]:
     return np.where(np.asarray(has_offset, bool), _unix(parsed, zone), local)[codes]
 
 
-def _unix(dates: pd.Series, zone: str) -> NDArray[np.float64]:
+def _unix(dates: pd.Series, zone: str) -> Doubles:
     """Of an hour that the clocks repeat, take the first; of one they skip, take its end."""
     index = pd.DatetimeIndex(dates)
     if index.tz is None:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype
 
+from recsys_core.arrays import Codes, Doubles
 from recsys_core.data.reader.options import option, shown
 from recsys_core.errors import InputError
 
@@ -45,7 +46,7 @@ def texts(column: pd.Series) -> pd.Series:
     return column.astype(TEXT).fillna("").str.strip()
 
 
-def ids(column: pd.Series) -> tuple[NDArray[np.int32], pd.Index]:
+def ids(column: pd.Series) -> tuple[Codes, pd.Index]:
     """Each row's code, and the ids in order of first appearance."""
     try:
         raw_codes, raw = pd.factorize(column, use_na_sentinel=False)
@@ -59,7 +60,7 @@ def ids(column: pd.Series) -> tuple[NDArray[np.int32], pd.Index]:
     return codes.astype(np.int32)[raw_codes], pd.Index(names).astype(str)
 
 
-def numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64]:
+def numbers(column: pd.Series, decimal: str | None) -> Doubles:
     """A column's numbers, with NaN for anything else."""
     if is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan, copy=True)
@@ -94,7 +95,7 @@ def _with_point(text: pd.Series, decimal: str) -> pd.Series:
     return text.mask(text.str.contains(mark, regex=False), "").str.replace(decimal, ".")
 
 
-def ratings(column: pd.Series, decimal: str | None, scale: str | None) -> NDArray[np.float64]:
+def ratings(column: pd.Series, decimal: str | None, scale: str | None) -> Doubles:
     rating = numbers(column, decimal)
     problem = f"is not a finite number; mend it, or choose the column with {option('rating')}"
     refuse(column, ~np.isfinite(rating), problem)

@@ -1,19 +1,21 @@
 """Models of which cells get observed: CDTR's two softmaxes, and DANCER's single sigmoid."""
 
-import copy
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
+from recsys_core.arrays import State
 from recsys_core.data.cells import Cells
+from recsys_core.learning import Validation, learn
 
-STEPS, BATCH = 32, 16_384  # mini-batches in an epoch; more, if they would outgrow the cache
-MAX_EPOCHS = 30
-PATIENCE = 2
-CHECK_ROWS = 20_000
-BLENDS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+MIN_STEPS = 32  # mini-batches in an epoch
+MAX_BATCH = 16_384  # rows; a larger batch would outgrow the cache
+MAX_EPOCHS, PATIENCE, MIN_GAIN = 29, 2, 1e-3
+CHECK_ROWS = 20_000  # held-out rows that decide when to stop
+BLEND_SHARES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 def as_rows(cells: Cells) -> Tensor:
@@ -35,7 +37,7 @@ def _table(rows: int, columns: int, generator: torch.Generator) -> nn.Parameter:
     return nn.Parameter(0.05 * torch.randn(rows, columns, generator=generator))
 
 
-class SelectionModel(nn.Module):
+class PropensityModel(nn.Module):
     learning_rate = 0.02
     weight_decay = 0.1
 
@@ -45,7 +47,7 @@ class SelectionModel(nn.Module):
     def probability(self, rows: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def plain(self, rows: Tensor) -> Tensor | None:
+    def frequency(self, rows: Tensor) -> Tensor | None:
         """The same probability from frequencies alone, for a model that is blended with them."""
         return None
 
@@ -54,40 +56,49 @@ class SelectionModel(nn.Module):
 
         An overconfident model gives a few rows a tiny probability, and so an enormous weight.
         """
-        learned, plain = self.probability(rows), self.plain(rows)
-        if plain is None:
+        learned, frequency = self.probability(rows), self.frequency(rows)
+        if frequency is None:
             return learned
-        blends = (torch.lerp(learned, plain, share) for share in BLENDS)
+        blends = (torch.lerp(learned, frequency, share) for share in BLEND_SHARES)
         return max(blends, key=lambda blend: float(blend[:check].log().mean()))
 
     def fit(self, rows: Tensor, check: Tensor, generator: torch.Generator) -> None:
         """Train on `rows`, and keep the epoch, or the starting point, that does best on `check`."""
         check = check[:, torch.randperm(check.shape[1], generator=generator)[:CHECK_ROWS]]
-        optimiser = torch.optim.AdamW(
-            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+        error = partial(self._error, check)
+        validation = Validation(error, from_start=True, min_gain=MIN_GAIN, cumulative=False)
+        learned = learn(_AdamLearner(self, rows, generator), MAX_EPOCHS, PATIENCE, validation)
+        self.load_state_dict({name: torch.from_numpy(a) for name, a in learned.state.items()})
+
+    @torch.no_grad()
+    def _error(self, check: Tensor) -> float:
+        return float(self.loss(check, torch.Generator().manual_seed(0)))  # the same negatives
+
+
+class _AdamLearner:
+    def __init__(self, model: PropensityModel, rows: Tensor, generator: torch.Generator) -> None:
+        self.model, self.rows, self.generator = model, rows, generator
+        self.optimiser = torch.optim.AdamW(
+            model.parameters(), model.learning_rate, weight_decay=model.weight_decay, fused=True
         )
-        steps = max(STEPS, math.ceil(rows.shape[1] / BATCH))
-        best, kept, waited = math.inf, self.state_dict(), 0
-        for _ in range(MAX_EPOCHS):
-            with torch.no_grad():
-                loss = float(self.loss(check, torch.Generator().manual_seed(0)))
-            waited = 0 if loss < best - 1e-3 else waited + 1
-            if loss < best:
-                best, kept = loss, copy.deepcopy(self.state_dict())
-            if waited == PATIENCE:
-                break
-            for batch in torch.randperm(rows.shape[1], generator=generator).chunk(steps):
-                optimiser.zero_grad()
-                self.loss(rows[:, batch], generator).backward()
-                optimiser.step()
-        self.load_state_dict(kept)
+
+    def epoch(self) -> None:
+        count = self.rows.shape[1]
+        steps = max(MIN_STEPS, math.ceil(count / MAX_BATCH))
+        for batch in torch.randperm(count, generator=self.generator).chunk(steps):
+            self.optimiser.zero_grad()
+            self.model.loss(self.rows[:, batch], self.generator).backward()
+            self.optimiser.step()
+
+    def state(self) -> State:
+        return {name: part.numpy().copy() for name, part in self.model.state_dict().items()}
 
 
-class ItemSoftmax(SelectionModel):
+class ItemSoftmax(PropensityModel):
     """p(i | u) = softmax over all items of e_u . e_i + log frequency(i).
 
-    Training samples the softmax from the frequencies, which cancels that offset. The probabilities
-    use the exact normaliser.
+    Training uses a sampled softmax, with negatives drawn by frequency, so the offset cancels out.
+    The probabilities use the exact normaliser.
     """
 
     def __init__(self, train: Cells, generator: torch.Generator) -> None:
@@ -98,7 +109,7 @@ class ItemSoftmax(SelectionModel):
         self.cumulative = self.offset.double().exp().cumsum(0)
 
     def loss(self, rows: Tensor, generator: torch.Generator) -> Tensor:
-        groups = min(rows.shape[1], 8)  # each has its own negatives
+        groups = min(rows.shape[1], 8)  # parts of the batch, each with 64 negatives of its own
         rows = rows[:, : rows.shape[1] // groups * groups]
         spots = torch.rand(groups * 64, generator=generator, dtype=torch.float64)
         drawn = torch.searchsorted(self.cumulative[:-1], spots)
@@ -117,11 +128,11 @@ class ItemSoftmax(SelectionModel):
         score = (self.user[rows[0]] * self.item[rows[1]]).sum(1) + self.offset[rows[1]]
         return score.exp() / normaliser[rows[0]]
 
-    def plain(self, rows: Tensor) -> Tensor:
+    def frequency(self, rows: Tensor) -> Tensor:
         return self.offset[rows[1]].exp()
 
 
-class TimeSoftmax(SelectionModel):
+class TimeSoftmax(PropensityModel):
     """p(t | u, i) = softmax over time ids of MLP([e_u; e_i]) + log frequency(t)."""
 
     learning_rate = 0.01
@@ -145,11 +156,11 @@ class TimeSoftmax(SelectionModel):
     def probability(self, rows: Tensor) -> Tensor:
         return self._logits(rows).softmax(1).gather(1, rows[2, :, None])[:, 0]
 
-    def plain(self, rows: Tensor) -> Tensor:
+    def frequency(self, rows: Tensor) -> Tensor:
         return self.offset[rows[2]].exp()
 
 
-class CellSigmoid(SelectionModel):
+class CellSigmoid(PropensityModel):
     """DANCER's p(observed) = sigmoid(p_u . (q_i + z_t) + b_t).
 
     Each observed row trains against one uniformly drawn cell, and the logit is corrected for that.

@@ -4,18 +4,21 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from recsys_core.kernels.factors import INNER, ZERO, Codes, Floats
-from recsys_core.kernels.lanes import WIDTH, load, row_dot, store, table
+from recsys_core.arrays import Codes, Floats
+from recsys_core.kernels.options import NO_ALLOCATION
+from recsys_core.kernels.simd import WIDTH, ZERO, load, store, table, unrolled, unrolled_dot
 from recsys_core.kernels.threads import both_halves, one_blas_thread
 
-STEPS = 2
-DIAGONAL, INVERSE, RESIDUAL, DIRECTION, BENT = range(5)  # rows of the workspace
+STEPS = 2  # of conjugate gradients, from the previous solution
+# Rows of the workspace. Each row x solves A x = b, with A = DIAGONAL + alpha Σ y yᵀ over its
+# positives. PRODUCT holds A DIRECTION, and later the preconditioned residual.
+DIAGONAL, INVERSE, RESIDUAL, DIRECTION, PRODUCT = range(5)
 TINY = np.float32(1e-20)
 
 
-@njit(**INNER)
+@njit(**NO_ALLOCATION)
 def _solve(
-    lanes: tuple[int, ...],
+    unroll: tuple[int, ...],
     x: Floats,
     y: Floats,
     starts: Codes,
@@ -23,34 +26,37 @@ def _solve(
     alpha: float,
     w: Floats,
 ) -> None:
-    width = WIDTH * len(lanes)
+    width = WIDTH * len(unroll)
     for row in range(len(x)):
-        size = ZERO
+        energy = ZERO  # RESIDUAL . INVERSE RESIDUAL
         for k in range(0, width, WIDTH):
             store(w, DIRECTION, k, load(x, row, k))
         for turn in range(STEPS + 1):  # the first finds the residual
             for k in range(0, width, WIDTH):
-                store(w, BENT, k, load(w, DIRECTION, k) * load(w, DIAGONAL, k))
+                store(w, PRODUCT, k, load(w, DIRECTION, k) * load(w, DIAGONAL, k))
             for n in range(starts[row], starts[row + 1]):
-                pull = alpha * row_dot(lanes, w, DIRECTION, y, seen[n]) - (1 + alpha) * (turn == 0)
+                score = unrolled_dot(unroll, w, DIRECTION, y, seen[n])
+                scale = alpha * score - (1 + alpha) * (turn == 0)
                 for k in range(0, width, WIDTH):
-                    store(w, BENT, k, load(w, BENT, k) + load(y, seen[n], k) * pull)
-            step = size / (row_dot(lanes, w, DIRECTION, w, BENT) + TINY) if turn else ZERO
+                    store(w, PRODUCT, k, load(w, PRODUCT, k) + load(y, seen[n], k) * scale)
+            step = ZERO
+            if turn:
+                step = energy / (unrolled_dot(unroll, w, DIRECTION, w, PRODUCT) + TINY)
             for k in range(0, width, WIDTH):
                 store(x, row, k, load(x, row, k) + load(w, DIRECTION, k) * step)
                 if turn:
-                    store(w, RESIDUAL, k, load(w, RESIDUAL, k) - load(w, BENT, k) * step)
+                    store(w, RESIDUAL, k, load(w, RESIDUAL, k) - load(w, PRODUCT, k) * step)
                 else:
-                    store(w, RESIDUAL, k, load(w, BENT, k) * -1)
-                store(w, BENT, k, load(w, RESIDUAL, k) * load(w, INVERSE, k))
-            before, size = size, row_dot(lanes, w, RESIDUAL, w, BENT)
-            keep = size / (before + TINY) if turn else ZERO
+                    store(w, RESIDUAL, k, load(w, PRODUCT, k) * -1)
+                store(w, PRODUCT, k, load(w, RESIDUAL, k) * load(w, INVERSE, k))
+            before, energy = energy, unrolled_dot(unroll, w, RESIDUAL, w, PRODUCT)
+            momentum = energy / (before + TINY) if turn else ZERO
             for k in range(0, width, WIDTH):
-                store(w, DIRECTION, k, load(w, BENT, k) + load(w, DIRECTION, k) * keep)
+                store(w, DIRECTION, k, load(w, PRODUCT, k) + load(w, DIRECTION, k) * momentum)
 
 
 def improve(x: Floats, y: Floats, positives: csr_array, alpha: float, reg: float) -> None:
-    """Move `x` towards the least squares given `y`, where a positive weighs 1 + alpha.
+    """Move `x` towards its least squares given `y`, where a positive has the weight 1 + alpha.
 
     Both are first rotated, which changes no score, so that y's Gram matrix is diagonal.
     """
@@ -65,8 +71,8 @@ def improve(x: Floats, y: Floats, positives: csr_array, alpha: float, reg: float
         low, high, work = cuts[half], cuts[half + 1], table(5, y.shape[1])
         work[DIAGONAL] = values.clip(0) + reg
         work[INVERSE] = 1 / work[DIAGONAL]
-        lanes, starts = (0,) * (y.shape[1] // WIDTH), positives.indptr[low:]
-        _solve(lanes, x[low:high], y, starts, positives.indices, np.float32(alpha), work)
+        unroll, starts = unrolled(y), positives.indptr[low:]
+        _solve(unroll, x[low:high], y, starts, positives.indices, np.float32(alpha), work)
 
     with one_blas_thread():
         both_halves(lambda half: np.matmul(halves[half].T, halves[half], out=grams[half]), y.size)

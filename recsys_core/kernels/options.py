@@ -1,0 +1,10 @@
+"""How Numba compiles the kernels. Both sets release the interpreter's lock."""
+
+from typing import Any
+
+_COMMON: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+# For loops that allocate nothing, and so need no reference counts (`_nrt`). Sums keep their order.
+NO_ALLOCATION: dict[str, Any] = _COMMON | {"fastmath": {"contract"}, "_nrt": False}
+# For loops that Numba vectorises itself, which it can do only if it may reorder their sums.
+FAST_MATH: dict[str, Any] = _COMMON | {"fastmath": True}

@@ -1,0 +1,142 @@
+"""CFBoost and CFAdaBoost as plain loops on users x items arrays, for reading and for small logs.
+
+Each round trains a member on weighted pairs, measures its error L on every pair, and multiplies
+each pair's weight by a function of L. The final score is a weighted sum of the members' scores.
+The printed α is negative, and the authors' code does something else, so there are three readings:
+
+    printed    the paper's Algorithms 1 and 2
+    released   the authors' code
+    intended   our reading of their aim: hard pairs gain weight, and good members count for more
+
+`ranking.boosting` computes the same without a users x items array.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from recsys_core.arrays import Doubles
+
+Reading = Literal["released", "printed", "intended"]
+# Trains a member on pair weights that sum to 1, and gives its score and its L for every pair.
+Member = Callable[[Doubles], tuple[Doubles, Doubles]]
+CLIP = 3  # the intended reading cuts errors at this many standard deviations
+
+
+class Boosted(NamedTuple):
+    score: Doubles
+    weights: list[Doubles]  # that each round trained on
+
+
+def pair_errors(score: Doubles, liked: Doubles, negatives: float = 2.0) -> Doubles:
+    """The released L_ui: user u's mean cross-entropy times item i's. The paper defines none.
+
+    The means run over the pairs of an epoch: each positive, which is 1 in `liked`, and the
+    expected share of every other pair when `negatives` are drawn for each positive.
+    """
+    drawn = liked + (1 - liked) * negatives * liked.mean()
+    cross_entropy = np.logaddexp(0, score) - liked * score
+    user, item = (np.average(cross_entropy, axis, drawn) for axis in (1, 0))
+    return np.outer(user, item)
+
+
+def _reweighted(weight: Doubles, exponent: Doubles) -> Doubles:
+    weight = weight * np.exp(exponent)
+    return weight / weight.sum()
+
+
+def _hardness(error: Doubles) -> Doubles:
+    return np.clip((error - error.mean()) / error.std(), -CLIP, CLIP)
+
+
+def cfboost(
+    member: Member,
+    shape: tuple[int, int],
+    rounds: int = 40,
+    reading: Reading = "released",
+    temperature: float = 0.001,
+    eta: float = 0.01,
+    b: float = 2.0,
+) -> Boosted:
+    """Boosting with a weight α = -ln(L + b) for each pair in each round.
+
+    Prediction: the sum over rounds of the member's score times
+        - printed: α;
+        - released: the softmax of α / temperature over the user's items, with mean 1 / rounds;
+        - intended: the softmax of -L / temperature over the rounds.
+    Objective: each member minimises `losses.logistic_loss`, with the pairs' weights scaled to
+        mean 1. After each round a pair's weight is multiplied by
+        - printed: exp(α L);
+        - released: exp(L times the softmax of α / temperature over all pairs);
+        - intended: exp(eta z), where z is L standardised.
+    Source: Pan, Caverlee and Zhu, WSDM 2025, Algorithm 1.
+    Unknown ids: get no score.
+    """
+    weight = np.full(shape, 1 / np.prod(shape))
+    weights, scores, errors = [], [], []
+    for _ in range(rounds):
+        score, error = member(weight)
+        weights.append(weight)
+        scores.append(score)
+        errors.append(error)
+        alpha = -np.log(error + b)
+        if reading == "printed":
+            weight = _reweighted(weight, alpha * error)
+        elif reading == "released":
+            weight = _reweighted(weight, softmax(alpha / temperature) * error)
+        else:
+            weight = _reweighted(weight, eta * _hardness(error))
+
+    alphas = -np.log(np.array(errors) + b)  # rounds x users x items
+    if reading == "printed":
+        shares = alphas
+    elif reading == "released":
+        shares = softmax(alphas / temperature, axis=2) * shape[1] / rounds
+    else:
+        shares = softmax(-np.array(errors) / temperature, axis=0)
+    return Boosted((shares * scores).sum(axis=0), weights)
+
+
+def cfadaboost(
+    member: Member,
+    shape: tuple[int, int],
+    rounds: int = 40,
+    reading: Reading = "released",
+    temperature: float = 0.001,
+    eta: float = 0.01,
+) -> Boosted:
+    """Boosting with one weight α = ln(1 - ε) for each round, where ε is the weighted mean of L.
+
+    Prediction: the sum over rounds of the member's score times
+        - printed: α;
+        - released: the softmax of α / temperature over the rounds;
+        - intended: the softmax of -ε / temperature over the rounds.
+    Objective: each member minimises `losses.logistic_loss`, with the pairs' weights scaled to
+        mean 1. After each round a pair's weight is multiplied by
+        - printed and released: exp(α L);
+        - intended: exp(eta z), where z is L standardised.
+    Source: Pan, Caverlee and Zhu, WSDM 2025, Algorithm 2.
+    Unknown ids: get no score.
+    """
+    weight = np.full(shape, 1 / np.prod(shape))
+    weights, scores, epsilons = [], [], []
+    for _ in range(rounds):
+        score, error = member(weight)
+        weights.append(weight)
+        scores.append(score)
+        epsilons.append((weight * error).sum())
+        if reading == "intended":
+            weight = _reweighted(weight, eta * _hardness(error))
+        else:
+            weight = _reweighted(weight, np.log(1 - epsilons[-1]) * error)
+
+    alphas = np.log(1 - np.array(epsilons))
+    if reading == "printed":
+        shares = alphas
+    elif reading == "released":
+        shares = softmax(alphas / temperature)
+    else:
+        shares = softmax(-np.array(epsilons) / temperature)
+    return Boosted(np.tensordot(shares, scores, 1), weights)
