@@ -34,6 +34,12 @@ BREAKS = {
         "loss + b",
         "tests/test_boosting.py",
     ),
+    "a kernel's penalty": (
+        "recsys_core/kernels/rating_sgd.py",
+        "run_weight * (s.reg + s.prior",
+        "run_weight * (s.prior",
+        "tests/test_rating_definitions.py",
+    ),
     "a stored record": (
         "results/ml-1m-s1.jsonl",
         '"RMSE":0.86',
