@@ -49,7 +49,9 @@ parts:
       - file: book/ideal-loss
   - caption: Reference
     chapters:
+      - file: book/code
       - file: book/notation
+      - file: notebooks/settings
       - file: notebooks/api
       - file: notebooks/commands
       - file: book/rerun

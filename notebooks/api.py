@@ -1,8 +1,8 @@
 # %% [markdown]
 # # The Python names
 #
-# Import these from `recsys_core`. A log may be a path, a DataFrame or a `Log`. [Fitting a
-# model](../book/models.md) lists each model's settings.
+# Import these from `recsys_core`. A log may be a path, a DataFrame or a `Log`. Each model's
+# settings are [on a page of their own](settings.ipynb).
 
 # %% tags=["remove-input"]
 import recsys_core

@@ -12,8 +12,11 @@ import papermill
 import pytest
 
 from recsys_book.experiments.study import EXPERIMENTS
+from recsys_book.report import settings_reference
+from recsys_core.causal.estimators import ESTIMATORS
 from recsys_core.ranking.registry import RANKERS
 from recsys_core.rating.registry import MODELS
+from recsys_core.rating.torch_model import TorchModel
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md"]
@@ -64,7 +67,7 @@ def test_a_page_s_examples_run(page, folder):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)
 def test_a_chapter_s_closing_command_names_itself_and_its_own_parameters(script):
     commands = re.findall(r"papermill (\S+) rerun.ipynb(.*)", source := text(script))
-    assert commands or script.stem in ("index", "api", "commands", "performance")
+    assert commands or script.stem in ("index", "api", "commands", "settings", "performance")
     for notebook, arguments in commands:
         assert notebook == f"notebooks/{script.stem}.ipynb"
         assert all(f"\n{name} = " in source for name in re.findall(r"-p (\w+)", arguments))
@@ -81,6 +84,27 @@ def test_a_misspelt_notebook_parameter_is_refused():
         papermill.PapermillExecutionError, match="no parameter 'dataset'; try datasets"
     ):
         papermill.execute_notebook(ROOT / "notebooks/cdtr_problem.ipynb", None, {"dataset": "Food"})
+
+
+@pytest.mark.parametrize(
+    "kind", [*MODELS.values(), *ESTIMATORS.values(), *RANKERS.values(), TorchModel]
+)
+def test_every_setting_has_a_meaning_and_a_default(kind):
+    table = settings_reference.table(kind)
+    assert list(table.Setting) == [f"`{name}`" for name in kind.names()]
+    assert list(table.Default) == [f"`{value}`" for value in vars(kind()).values()]
+    assert all(meaning.endswith(".") for meaning in table.Meaning)
+
+
+@pytest.mark.parametrize("name", sorted({*MODELS, *RANKERS} - {"mean", "popular", "als", "ease"}))
+def test_a_method_states_its_prediction_objective_source_and_rule_for_unknown_ids(name):
+    shown = settings_reference.description((MODELS | RANKERS)[name])
+    assert re.findall(r"- \*\*(.*?):", shown) == [
+        "Prediction",
+        "Objective",
+        "Source",
+        "Unknown ids",
+    ]
 
 
 def test_the_manual_names_every_model_and_experiment():
