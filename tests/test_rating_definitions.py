@@ -82,7 +82,7 @@ def test_a_fit_predicts_as_its_definition_for_known_and_unknown_ids(name):
     model, weight = MODELS[name](), IPS(propensity="true").weights(DATA)
     asked = replace(SPLIT.valid, user=SPLIT.valid.user.copy(), item=SPLIT.valid.item.copy())
     asked.user[::3] = asked.item[::5] = UNKNOWN
-    codes = [torch.tensor(part).long() for part in (asked.user, asked.item, asked.time)]
+    codes = torch.from_numpy(asked.codes())
     for options in [{}, {"cyclic": True}] if name == "timesvdpp" else [{}]:
         learner = started(model, TRAIN, weight, **options)
         scorer = model.scorer(learn(learner, 20).state, TRAIN.shape)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, from_numpy, nn
@@ -38,7 +37,7 @@ class Box:
 
     def with_pairs(self, cells: Cells) -> "Box":
         """This box, with `pair` taken from its rows' cells."""
-        return replace(self, pair=from_numpy(np.unique(cells.pairs(), return_inverse=True)[1]))
+        return replace(self, pair=from_numpy(cells.pair_numbers()))
 
     def take(self, rows: Tensor) -> "Box":
         return replace(
@@ -103,8 +102,7 @@ class MLPAdversary:
         learning_rate: float = 0.1,
     ) -> None:
         self.box, self.steps, self.batch = box, steps, batch
-        self.ids = torch.stack([from_numpy(a) for a in (cells.user, cells.item, cells.time)])
-        self.ids = self.ids.long()
+        self.ids = from_numpy(cells.codes())
         self.generator = torch.Generator().manual_seed(seed)
         self.item = _Position(cells.shape[:2], width, self.generator)
         self.time = _Position(cells.shape, width, self.generator)

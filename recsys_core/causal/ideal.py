@@ -124,7 +124,7 @@ class HeldOut:
     @cached_property
     def pair(self) -> Tensor:
         """Each row's (user, item) pair, numbered from 0."""
-        return torch.from_numpy(pd.factorize(self.cells.pairs())[0])
+        return torch.from_numpy(self.cells.pair_numbers())
 
     @cached_property
     def rating(self) -> Tensor:

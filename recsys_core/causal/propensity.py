@@ -46,9 +46,9 @@ def _cross_fit(kind: str, train: Cells, held_out: Cells) -> Floats:
         generator = torch.Generator().manual_seed(fold)
         rows, asked = train.take(~folds[fold]), train.take(folds[fold])
         model = make[kind](train, generator)
-        model.fit(models.as_rows(rows), models.as_rows(asked), generator)
+        model.fit(torch.from_numpy(rows.codes()), torch.from_numpy(asked.codes()), generator)
         with torch.no_grad():
-            both = models.as_rows(asked.joined(held_out.take(known)))
+            both = torch.from_numpy(asked.joined(held_out.take(known)).codes())
             found = model.calibrated(both, len(asked)).numpy()
         own[folds[fold]], others[fold, known] = found[: len(asked)], found[len(asked) :]
 

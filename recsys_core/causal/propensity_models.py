@@ -18,11 +18,6 @@ CHECK_ROWS = 20_000  # held-out rows that decide when to stop
 BLEND_SHARES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
-def as_rows(cells: Cells) -> Tensor:
-    """A 3 x rows tensor of users, items and time ids."""
-    return torch.stack([torch.from_numpy(a) for a in (cells.user, cells.item, cells.time)]).long()
-
-
 def log_frequency(train: Cells, axis: int) -> Tensor:
     """The log share of each user (axis 0), item or time id among all training rows.
 
@@ -38,6 +33,8 @@ def _table(rows: int, columns: int, generator: torch.Generator) -> nn.Parameter:
 
 
 class PropensityModel(nn.Module):
+    """Every method takes its `rows` as a tensor of `Cells.codes`."""
+
     learning_rate = 0.02
     weight_decay = 0.1
 

@@ -55,9 +55,17 @@ class Cells:
         """Whether training has both the user and the item of each cell."""
         return (self.user != UNKNOWN) & (self.item != UNKNOWN)
 
+    def codes(self) -> NDArray[np.int64]:
+        """Users, items and time ids as a 3 x cells array, of the type that torch indexes by."""
+        return np.stack([self.user, self.item, self.time], dtype=np.int64)
+
     def pairs(self) -> NDArray[np.int64]:
         """One number per cell, equal for cells of the same known user and item."""
         return self.user.astype(np.int64) * self.shape[1] + self.item
+
+    def pair_numbers(self) -> NDArray[np.int64]:
+        """The same, with the distinct pairs numbered from 0."""
+        return pd.factorize(self.pairs())[0]
 
     def item_time_counts(self) -> NDArray[np.int64]:
         """The paper's O: rows per (item, time id)."""

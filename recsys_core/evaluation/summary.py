@@ -43,6 +43,12 @@ def group_mean(seeds: Sequence[ArrayLike], group: int | None = None, power: floa
     return Folded(sums[:, chosen].sum(axis=1), counts[0, chosen].sum(axis=0), power)
 
 
+def group_values(sums: ArrayLike) -> Doubles:
+    """Just each group's mean, from `group_sums`; 0 for an empty group."""
+    totals, counts = np.sum(sums, axis=2)
+    return totals / counts.clip(1)
+
+
 def group_table(sums: ArrayLike, labels: Sequence[str] = FIFTHS, power: float = 1) -> pd.DataFrame:
     """Each group's `value`, 95% `margin` and `count`. An empty group has NaN for the first two."""
     lines = []

@@ -1,4 +1,4 @@
-"""CFBoost and CFAdaBoost as plain loops on users x items arrays, for reading and for small logs.
+"""CFBoost and CFAdaBoost as a plain loop on users x items arrays, for reading and for small logs.
 
 Each round trains a member on weighted pairs, measures its error L on every pair, and multiplies
 each pair's weight by a function of L. The final score is a weighted sum of the members' scores.
@@ -27,7 +27,7 @@ CLIP = 3  # the intended reading cuts errors at this many standard deviations
 
 class Boosted(NamedTuple):
     score: Doubles
-    weights: list[Doubles]  # that each round trained on
+    weights: Doubles  # that each round trained on, as rounds x users x items
 
 
 def pair_errors(score: Doubles, liked: Doubles, negatives: float = 2.0) -> Doubles:
@@ -42,9 +42,22 @@ def pair_errors(score: Doubles, liked: Doubles, negatives: float = 2.0) -> Doubl
     return np.outer(user, item)
 
 
-def _reweighted(weight: Doubles, exponent: Doubles) -> Doubles:
-    weight = weight * np.exp(exponent)
-    return weight / weight.sum()
+def _boost(
+    member: Member,
+    shape: tuple[int, int],
+    rounds: int,
+    exponent: Callable[[Doubles, Doubles], Doubles],
+) -> tuple[Doubles, Doubles, Doubles]:
+    """Both boosters' loop. Gives the weights, scores and errors, as rounds x users x items."""
+    weight = np.full(shape, 1 / np.prod(shape))
+    history = []
+    for _ in range(rounds):
+        score, error = member(weight)
+        history.append((weight, score, error))
+        weight = weight * np.exp(exponent(weight, error))
+        weight /= weight.sum()
+    weights, scores, errors = map(np.array, zip(*history, strict=True))
+    return weights, scores, errors
 
 
 def _hardness(error: Doubles) -> Doubles:
@@ -74,28 +87,24 @@ def cfboost(
     Source: Pan, Caverlee and Zhu, WSDM 2025, Algorithm 1.
     Unknown ids: get no score.
     """
-    weight = np.full(shape, 1 / np.prod(shape))
-    weights, scores, errors = [], [], []
-    for _ in range(rounds):
-        score, error = member(weight)
-        weights.append(weight)
-        scores.append(score)
-        errors.append(error)
-        alpha = -np.log(error + b)
-        if reading == "printed":
-            weight = _reweighted(weight, alpha * error)
-        elif reading == "released":
-            weight = _reweighted(weight, softmax(alpha / temperature) * error)
-        else:
-            weight = _reweighted(weight, eta * _hardness(error))
 
-    alphas = -np.log(np.array(errors) + b)  # rounds x users x items
+    def alpha(error: Doubles) -> Doubles:
+        return -np.log(error + b)
+
+    def exponent(weight: Doubles, error: Doubles) -> Doubles:
+        if reading == "printed":
+            return alpha(error) * error
+        if reading == "released":
+            return softmax(alpha(error) / temperature) * error
+        return eta * _hardness(error)
+
+    weights, scores, errors = _boost(member, shape, rounds, exponent)
     if reading == "printed":
-        shares = alphas
+        shares = alpha(errors)
     elif reading == "released":
-        shares = softmax(alphas / temperature, axis=2) * shape[1] / rounds
+        shares = softmax(alpha(errors) / temperature, axis=2) * shape[1] / rounds
     else:
-        shares = softmax(-np.array(errors) / temperature, axis=0)
+        shares = softmax(-errors / temperature, axis=0)
     return Boosted((shares * scores).sum(axis=0), weights)
 
 
@@ -120,23 +129,18 @@ def cfadaboost(
     Source: Pan, Caverlee and Zhu, WSDM 2025, Algorithm 2.
     Unknown ids: get no score.
     """
-    weight = np.full(shape, 1 / np.prod(shape))
-    weights, scores, epsilons = [], [], []
-    for _ in range(rounds):
-        score, error = member(weight)
-        weights.append(weight)
-        scores.append(score)
-        epsilons.append((weight * error).sum())
-        if reading == "intended":
-            weight = _reweighted(weight, eta * _hardness(error))
-        else:
-            weight = _reweighted(weight, np.log(1 - epsilons[-1]) * error)
 
-    alphas = np.log(1 - np.array(epsilons))
+    def exponent(weight: Doubles, error: Doubles) -> Doubles:
+        if reading == "intended":
+            return eta * _hardness(error)
+        return np.log(1 - (weight * error).sum()) * error
+
+    weights, scores, errors = _boost(member, shape, rounds, exponent)
+    epsilons = (weights * errors).sum(axis=(1, 2))
     if reading == "printed":
-        shares = alphas
+        shares = np.log(1 - epsilons)
     elif reading == "released":
-        shares = softmax(alphas / temperature)
+        shares = softmax(np.log(1 - epsilons) / temperature)
     else:
-        shares = softmax(-np.array(epsilons) / temperature)
+        shares = softmax(-epsilons / temperature)
     return Boosted(np.tensordot(shares, scores, 1), weights)

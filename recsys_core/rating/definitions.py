@@ -50,7 +50,7 @@ class Bias(nn.Module):
     def __init__(self, train: Cells, settings: models.Bias, weight: Tensor | None = None) -> None:
         super().__init__()
         self.settings, (users, items, _) = settings, train.shape
-        self.rows = [torch.tensor(codes).long() for codes in (train.user, train.item, train.time)]
+        self.rows = torch.from_numpy(train.codes())
         self.rating = torch.tensor(train.rating)
         self.weight = torch.ones(len(train)) if weight is None else weight
         self.users = Totals.of(self.weight, (self.rows[0],), (users,))

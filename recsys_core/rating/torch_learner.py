@@ -64,8 +64,7 @@ class TorchScorer:
             yield
 
     def _codes(self, cells: Cells) -> Tensor:
-        codes = np.stack([cells.user, cells.item, cells.time])
-        return torch.from_numpy(codes).to(self.device, torch.long)
+        return torch.from_numpy(cells.codes()).to(self.device)
 
     def _forward(self, codes: Tensor) -> Tensor:
         output = self.network(*codes)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.records import Record
 from recsys_book.experiments.revisions import REVISIONS
 from recsys_core.auditing.measure import measure
+from recsys_core.evaluation.summary import group_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +25,8 @@ class AuditRun(Job):
     def figures(self, record: Record) -> list[float]:
         """Each group's mean."""
         arrays = record["arrays"]
-        totals = [
-            np.sum(arrays[name], axis=2) for name in arrays if name.startswith(("gain", "error"))
-        ]
-        return [mean for sums, counts in totals for mean in sums / counts.clip(1)]
+        names = [name for name in arrays if name.startswith(("gain", "error"))]
+        return [mean for name in names for mean in group_values(arrays[name])]
 
     def measure(self, cached: bool) -> Record:
         return measure(self.data.log(), self.methods)

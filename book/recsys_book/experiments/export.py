@@ -14,6 +14,7 @@ from recsys_book.experiments.records import Record, Store
 from recsys_book.experiments.study import EXPERIMENTS, SURVEYS, Study
 from recsys_core.errors import InputError, RecordError
 from recsys_core.evaluation.subgroups import FIFTHS, LOWEST
+from recsys_core.evaluation.summary import group_values
 
 COLUMNS = [
     *("experiment", "profile", "role", "split", "seed", "metric", "value"),
@@ -62,8 +63,9 @@ def _subgroups(experiment: str | None, record: Record) -> Iterator[Labels]:
     for axis, lowest in LOWEST.items():
         if prefix + axis not in record["arrays"]:
             continue
-        sums, counts = np.sum(record["arrays"][prefix + axis], axis=2)
-        means = (np.r_[sums.sum(), sums] / np.r_[counts.sum(), counts].clip(1)).round(6)
+        sums = record["arrays"][prefix + axis]
+        overall = np.sum(sums, axis=1, keepdims=True)
+        means = np.r_[group_values(overall), group_values(sums)].round(6)
         groups = dict(zip(("overall", *FIFTHS), means, strict=True))
         metric = "NDCG@20" if axis.startswith("user") else "MDG@20"
         for group, value in (

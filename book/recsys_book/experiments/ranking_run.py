@@ -15,7 +15,7 @@ from recsys_core.arrays import Doubles
 from recsys_core.evaluation.gains import K, gains
 from recsys_core.evaluation.lists import Scores, top_k
 from recsys_core.evaluation.subgroups import AXES, axes, equal_groups
-from recsys_core.evaluation.summary import group_sums
+from recsys_core.evaluation.summary import group_sums, group_values
 from recsys_core.ranking.autoencoders import MultVAE
 from recsys_core.ranking.base import Feedback
 from recsys_core.ranking.blend import Blend
@@ -102,8 +102,7 @@ class RankingRun(Job):
     def figures(self, record: Record) -> list[float]:
         """The metrics, and the mean of each subgroup."""
         arrays = record.get("arrays", {})
-        totals = [np.sum(arrays[axis], axis=2) for axis in AXES if axis in arrays]
-        means = [mean for sums, counts in totals for mean in sums / counts.clip(1)]
+        means = [mean for axis in AXES if axis in arrays for mean in group_values(arrays[axis])]
         return [*record["metrics"].values(), *means]
 
     def place(self) -> tuple[float, ...]:
