@@ -153,9 +153,10 @@ def test_a_heavier_user_is_fitted_more_closely():
 
 def test_errors_are_mean_cross_entropies():
     state = LogisticMF(epochs=8, patience=None).fit(Feedback(TRAIN), 0).state
-    expected = dense_boosting.pair_errors(state["user"] @ state["item"].T, TRAIN.toarray(), 2)
+    expected = dense_boosting.mean_errors(state["user"] @ state["item"].T, TRAIN.toarray(), 2)
     found = mean_errors(state, TRAIN, 2, 100, np.random.default_rng(0))
-    assert np.outer(*found) == approx(expected, rel=0.15)
+    for side in range(2):
+        assert found[side] == approx(expected[side], rel=0.1)
 
 
 def test_shared_members_are_the_ones_a_fresh_fit_would_train():

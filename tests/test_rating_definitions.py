@@ -90,6 +90,39 @@ def test_a_fit_predicts_as_its_definition_for_known_and_unknown_ids(name):
         assert scorer.score(asked) == approx(expected.detach().numpy(), abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["mf", "tmf", "timesvdpp", "bptf"])
+def test_a_small_step_on_any_terms_is_autograd_s(name):
+    """Rows share users and items, and a term's a, b and weight are unrelated, as under DR."""
+    rng, rate = np.random.default_rng(0), 2e-4
+    cells = World(users=12, items=9, times=3, per_user=6).sample()
+    penalties = ("reg", "prior", "bias_prior", "time_bias_prior", "time_prior")
+    model = MODELS[name](**{n: 0.0 for n in penalties if n in MODELS[name].names()})
+    learner = model.learner(cells, False, 0, None)
+    a, b, weight = rng.uniform(0.2, 2, (3, len(cells))).astype(np.float32)
+    a *= len(a) / a.sum()
+    learner.load(Terms(cells, a, b, weight))
+    m, steps = learner.factors, learner.steps._replace(rate=np.float32(rate))
+    for table in sorted(set(rating_sgd.TABLES) - {"deviation"}):
+        getattr(m, table)[:] = rng.normal(0, 0.3, getattr(m, table).shape)
+    module = defined(model, learner, cells, weight)
+    module.mean = float(learner.mean)
+    f = module(*module.rows)
+    assert learner.score(cells) == approx(f.detach().numpy(), abs=1e-5)
+    slopes = gradients((torch.from_numpy(a) * f**2 / 2 - torch.from_numpy(b) * f).sum(), module)
+
+    shared = rating_sgd.epoch(m, steps, learner.plan, 0)
+    for table in STEP_TABLES.keys() & slopes.keys():
+        column = BIAS_STEP if table.endswith("bias") else FACTOR_STEP
+        size, after = rate * getattr(steps, STEP_TABLES[table])[:, column], getattr(m, table)
+        expected = (slopes[table].numpy().reshape(after.shape).T * size).T
+        moved = getattr(module, table).detach().numpy().reshape(after.shape) - after
+        assert moved == approx(expected, abs=0.02 * float(np.abs(expected).max())), table
+    if name == "bptf":
+        assert shared[: m.times, :32] == approx(slopes["time"].numpy(), abs=0.03)
+    if name == "tmf":
+        assert shared[: m.times, 32] == approx(slopes["time_bias"].numpy(), rel=0.02)
+
+
 @pytest.mark.parametrize("name", FACTOR_MODELS)
 def test_a_step_at_a_winner_s_rate_is_the_definition_s_proximal_step(name, winners):
     """No two rows share a user or an item, so an epoch is one step on each parameter.

@@ -30,16 +30,16 @@ class Boosted(NamedTuple):
     weights: Doubles  # that each round trained on, as rounds x users x items
 
 
-def pair_errors(score: Doubles, liked: Doubles, negatives: float = 2.0) -> Doubles:
-    """The released L_ui: user u's mean cross-entropy times item i's. The paper defines none.
+def mean_errors(score: Doubles, liked: Doubles, negatives: float = 2.0) -> tuple[Doubles, Doubles]:
+    """Each user's and each item's mean cross-entropy. The released L is their outer product.
 
-    The means run over the pairs of an epoch: each positive, which is 1 in `liked`, and the
-    expected share of every other pair when `negatives` are drawn for each positive.
+    The paper defines no L. The means run over the pairs of an epoch: each positive, which is 1 in
+    `liked`, and every other pair's expected share when `negatives` are drawn for each positive.
     """
     drawn = liked + (1 - liked) * negatives * liked.mean()
     cross_entropy = np.logaddexp(0, score) - liked * score
     user, item = (np.average(cross_entropy, axis, drawn) for axis in (1, 0))
-    return np.outer(user, item)
+    return user, item
 
 
 def _boost(

@@ -21,7 +21,7 @@ def mean_errors(
 ) -> tuple[Floats, Floats]:
     """Each user's and each item's mean cross-entropy, over their positives and drawn negatives.
 
-    The negatives are drawn as in training, `samplings` times over. `dense_boosting.pair_errors`
+    The negatives are drawn as in training, `samplings` times over. `dense_boosting.mean_errors`
     is the expectation.
     """
     users, items = train.shape
