@@ -44,7 +44,7 @@ class Estimator(Settings):
         return losses.ips_loss(batch.prediction, batch.rating, batch.weight)
 
     def objective(self, run: Run) -> Objective:
-        """How one fit descends `loss`."""
+        """How one fit descends `loss`. This default needs it to be quadratic in the predictions."""
         from recsys_core.causal.objectives import nominal
 
         return nominal(run, self.loss)
