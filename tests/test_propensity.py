@@ -8,7 +8,7 @@ from recsys_book.datasets.simulator import World
 from recsys_core.causal import propensity
 from recsys_core.causal.estimators import IPS
 from recsys_core.causal.propensity import Propensities
-from recsys_core.causal.propensity_models import ItemSoftmax, TimeSoftmax, as_rows
+from recsys_core.causal.propensity_models import ItemSoftmax, TimeSoftmax
 
 WORLD = World(users=300, items=200, per_user=40, item_bias=2, time_bias=2)
 SPLIT = WORLD.split()
@@ -26,7 +26,7 @@ def test_learned_propensities_beat_frequencies_and_follow_the_truth():
 
 def test_each_softmax_sums_to_one():
     world = World(users=5, items=5000, times=3, per_user=4)
-    rows, every = world.sample(), as_rows(world.all_cells())
+    rows, every = world.sample(), torch.from_numpy(world.all_cells().codes())
     with torch.no_grad():
         item, time = (
             kind(rows, torch.Generator()).probability(every).view(world.shape)
