@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recsys_core.api import fit, load
     from recsys_core.auditing.api import Audit, audit
-    from recsys_core.causal.ideal import HeldOut, hold_out, ideal_loss
+    from recsys_core.causal.ideal import HeldOut, ideal_loss
     from recsys_core.causal.sensitivity import compare, loss_range
     from recsys_core.data.log import Log
     from recsys_core.data.reading import read_log
+    from recsys_core.data.splits import hold_out
     from recsys_core.errors import RecsysError
-    from recsys_core.evaluation.rankings import evaluate
+    from recsys_core.evaluation.api import evaluate
     from recsys_core.ranking.base import Ranker
     from recsys_core.ranking.fitted import FittedRanker
     from recsys_core.rating.fitted import Fitted
@@ -41,13 +42,13 @@ _HOMES = {
     "audit": "auditing.api",
     "Fitted": "rating.fitted",
     "HeldOut": "causal.ideal",
-    "hold_out": "causal.ideal",
+    "hold_out": "data.splits",
     "ideal_loss": "causal.ideal",
     "compare": "causal.sensitivity",
     "loss_range": "causal.sensitivity",
     "FittedRanker": "ranking.fitted",
     "Ranker": "ranking.base",
-    "evaluate": "evaluation.rankings",
+    "evaluate": "evaluation.api",
     "Log": "data.log",
     "RecsysError": "errors",
     "fit": "api",

@@ -46,8 +46,9 @@ def fit(
 
     By default `blend` makes the lists and, if the log has ratings or clicks, `bayes` predicts them.
     Under a weighted estimator the default is `timesvdpp` alone. `valid` decides when training
-    stops, or tunes the blend. Without it, a random tenth of the log does, and the model then trains
-    on every row. `patience=None` runs exactly `epochs`; `bayes` always does.
+    stops, or tunes the blend. Without it, a random tenth of the log does, or for `blend` the
+    latest tenth, and the model then trains on every row.
+    `patience=None` runs exactly `epochs`; `bayes` always does.
 
     Args:
         estimator, time: for rating models. A weighted estimator watches the self-normalised IPS
@@ -59,7 +60,7 @@ def fit(
     check_seed(seed)
     settings = dict(settings or {}) | hyperparameters
     rows = read_log(log, zone=zone)
-    held = None if valid is None else read_held_out(valid, rows, zone=zone)
+    held = None if valid is None else read_held_out(valid, rows.meaning, zone=zone)
 
     def rater(model: str | type, settings: dict[str, Any]) -> Fitted:
         return fit_ratings(rows, model, estimator, held, time, zone, seed, on_epoch, settings)
@@ -72,7 +73,7 @@ def fit(
         build(DEFAULT_RANKER, own).check_memory(rows)
         first = rater(DEFAULT_MODEL, settings)
         tuning = held if held and new_positives(held, rows, threshold).nnz else None
-        ranker = fit_ranker(rows, DEFAULT_RANKER, tuning, threshold, seed, on_epoch, own)
+        ranker = fit_ranker(rows, DEFAULT_RANKER, tuning, threshold, zone, seed, on_epoch, own)
         return FittedWithRanker(**vars(first), ranker=ranker)
     model = model or (DEFAULT_RANKER if estimator == "naive" else DEFAULT_WEIGHTED)
     if not is_ranker(model):
@@ -81,7 +82,7 @@ def fit(
         return rater(model, settings)
     if (estimator, time) != ("naive", "bins"):
         raise InputError(f"{model} is a ranker; an estimator and weekdays need a rating model")
-    return fit_ranker(rows, model, held, threshold, seed, on_epoch, settings)
+    return fit_ranker(rows, model, held, threshold, zone, seed, on_epoch, settings)
 
 
 def load(

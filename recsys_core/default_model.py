@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
+from recsys_core.data.log import Log
+from recsys_core.data.reading import LogSource
 from recsys_core.ranking.fitted import FittedRanker
 from recsys_core.rating.fitted import Fitted
 from recsys_core.storage import ModelFile
@@ -26,18 +28,21 @@ class FittedWithRanker(Fitted):
     def summary(self) -> str:
         return f"{super().summary()}; lists from {self.ranker.summary()}"
 
+    def more_rows(self, rows: LogSource, **reading: Any) -> Log:
+        return self.ranker.more_rows(rows, **reading)
+
     def recommend(
-        self, k: int = 20, users: Iterable[object] | None = None, at: object = None
+        self, k: int = 20, users: Iterable[object] | None = None, at: object = None, **serving: Any
     ) -> pd.DataFrame:
-        """The ranker's lists, which are the same `at` any time."""
-        self.moment(at)
-        return self.ranker.recommend(k, users)
+        """The ranker's lists. Without times in its log, they are the same `at` any time."""
+        self.ranker.seconds(at)
+        return self.ranker.recommend(k, users, at if self.ranker.history.timed else None, **serving)
 
     def file(self) -> ModelFile:
         own, other = super().file(), self.ranker.file()
         state = own.state | {RANKER + name: part for name, part in other.state.items()}
         about = own.about | {"ranker": other.about | {"model": other.model}}
-        return replace(own, state=state, pairs=other.pairs, about=about)
+        return replace(own, state=state, pairs=other.pairs, about=about, times=other.times)
 
     @classmethod
     def restored(cls, saved: ModelFile, model: str | type, device: str) -> Self:

@@ -13,14 +13,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 from scipy.sparse import csr_array
 
-from recsys_core.arrays import State
+from recsys_core.arrays import Doubles, State
 from recsys_core.data.cells import Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.positives import matrix
 from recsys_core.errors import InputError
 from recsys_core.files import atomic
 
-FORMAT = 2  # which only adds entries to format 1
+FORMAT = 3
 STATE = "state."  # the prefix of the model's own arrays
 
 
@@ -35,6 +35,10 @@ class ModelFile:
     """Sets of (user, item) pairs, by name."""
     about: dict[str, Any]
     """The settings, and anything else that JSON can hold."""
+    times: Doubles | None = None
+    """Of the pairs in `seen`, in their order."""
+    format: int = FORMAT
+    """That of the file which was read."""
 
     def write(self, path: str | Path) -> None:
         about = {
@@ -48,6 +52,7 @@ class ModelFile:
         tensors: State = {"about": np.frombuffer(text.encode(), np.uint8)}
         for name, pairs in self.pairs.items():
             tensors[name] = np.ravel_multi_index(pairs.nonzero(), pairs.shape).astype(np.int64)
+        tensors |= {} if self.times is None else {"times": self.times}
         tensors |= {STATE + name: np.asarray(part, order="C") for name, part in self.state.items()}
         header = {"recsys_core": json.dumps({"format": FORMAT, "digest": _digest(tensors)})}
         with atomic(Path(path).expanduser()) as scratch:
@@ -55,7 +60,8 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        tensors = _checked_tensors(Path(path).expanduser())
+        tensors, version = _checked_tensors(Path(path).expanduser())
+        times = tensors.pop("times", None)
         about = json.loads(tensors.pop("about").tobytes())
         clock = Clock(**about["clock"] | {"edges": tuple(about["clock"]["edges"])})
         ids = pd.Index(about["users"]), pd.Index(about["items"])
@@ -68,7 +74,7 @@ class ModelFile:
             else:
                 user, item = np.divmod(tensor, coding.shape[1])
                 pairs[name] = matrix(user, item, coding.shape[:2])
-        return cls(about["model"], coding, state, pairs, about)
+        return cls(about["model"], coding, state, pairs, about, times, version)
 
 
 def _typed(ids: pd.Index, kind: str | None) -> pd.Index:
@@ -83,7 +89,7 @@ def _digest(tensors: State) -> str:
     return digest.hexdigest()
 
 
-def _checked_tensors(path: Path) -> State:
+def _checked_tensors(path: Path) -> tuple[State, int]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
     try:
@@ -93,7 +99,7 @@ def _checked_tensors(path: Path) -> State:
                 raise InputError(f"{path} has model format {header['format']}; upgrade to open it")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if _digest(tensors) == header["digest"]:
-                return tensors
+                return tensors, header["format"]
     except (SafetensorError, KeyError, json.JSONDecodeError):
         pass
     raise InputError(f"{path} is not a saved model, or is damaged")

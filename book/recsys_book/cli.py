@@ -71,7 +71,9 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     for name, text in READING.items():
-        flag = Option("--" + name.removesuffix("_column").replace("_", "-"), help=text)
+        short = name.removesuffix("_column")
+        spelled = name if short in {p.name for p in own} else short  # `recommend` has a --user
+        flag = Option("--" + spelled.replace("_", "-"), help=text)
         takes: Any = bool if name == "skip_bad_rows" else str
         typed, kind = Annotated[takes | None, flag], inspect.Parameter.KEYWORD_ONLY
         own.append(inspect.Parameter(name, kind, default=None, annotation=typed))
@@ -96,7 +98,7 @@ def _read(path: Path, reading: dict, log: "Log | None" = None) -> "Log":
     """Read a log, or rows that were held out from one, and say what was understood."""
     from recsys_core.data.reading import read_held_out, read_log
 
-    rows = read_log(path, **reading) if log is None else read_held_out(path, log, **reading)
+    rows = read_log(path, **reading) if log is None else read_held_out(path, log.meaning, **reading)
     say(f"{path}: {rows.understood()}")
     return rows
 
@@ -129,7 +131,7 @@ def fit(
         Option(
             help="By default blend, with bayes if there are ratings. For ratings: bayes, mean, "
             "bias, mf, svdpp, timesvdpp, bptf, tmf, concars. For ranking: blend, als, popular, "
-            "logistic-mf, bpr, multvae, "
+            "recent, logistic-mf, bpr, multvae, "
             "loca, lft, enlft, pc, bc-loss, zero-sum, cfadaboost, cfboost, ease. Or package:Class."
         ),
     ] = None,
@@ -203,13 +205,22 @@ def predict(
 
 
 @app.command(context_settings={"allow_extra_args": True})
+@reads
 def recommend(
     context: typer.Context,
     saved: Annotated[Path, Argument(metavar="MODEL")],
+    reading: dict,
     out: Annotated[Path, Option(help="The table to write, or -: user, rank, item, score.")],
     k: Annotated[int, Option("-k", help="Items for each user.")] = 20,
     user: Annotated[list[str] | None, Option(help="Only these users: --user ID [ID ...].")] = None,
-    at: Annotated[str | None, Option(help="The time to recommend for.")] = None,
+    at: Annotated[
+        str | None, Option(help="A time, or any. By default, after the log ends.")
+    ] = None,
+    history: Annotated[
+        Path | None, Option(help="More rows, of new users or known ones, to use with no refit.")
+    ] = None,
+    items: Annotated[Path | None, Option(help="The only candidates: a table of item ids.")] = None,
+    repeats: Annotated[bool, Option("--repeats", help="Allow what a user already had.")] = False,
     model: OwnClass = None,
     raw_ids: RawIds = False,
 ) -> None:
@@ -218,11 +229,16 @@ def recommend(
 
     if context.args and not user:
         raise InputError(f"unexpected argument {context.args[0]!r}")
-    output.check(out, "table", saved)
-    users = [*user, *context.args] if user else None
-    output.write(
-        load(saved, model).recommend(k, users, at).astype({"user": str, "item": str}), out, raw_ids
-    )
+    if reading and not history:
+        raise InputError("the options for reading a log need a --history to read")
+    output.check(out, "table", saved, history, items)
+    users, fitted = [*user, *context.args] if user else None, load(saved, model)
+    rows: Any = history
+    if history and hasattr(fitted, "more_rows"):
+        rows = fitted.more_rows(history, **reading)
+        say(f"{history}: {rows.understood()}")
+    lists = fitted.recommend(k, users, at, history=rows, items=items, repeats=repeats)
+    output.write(lists.astype({"user": str, "item": str}), out, raw_ids)
 
 
 @app.command()
@@ -234,7 +250,7 @@ def audit(
     method: Annotated[
         list[str] | None, Option(help="Add a ranker or rating model, such as cfboost. Repeatable.")
     ] = None,
-    held_out: Annotated[Path | None, Option(help="Test rows, in place of a random fifth.")] = None,
+    held_out: Annotated[Path | None, Option(help="Test rows, in place of our splits.")] = None,
     recommendations: Annotated[
         Path | None, Option(help="Your own lists, as user, rank and item. Needs --held-out.")
     ] = None,
@@ -243,6 +259,7 @@ def audit(
     user_attribute: Annotated[str | None, Option(help="Its column, if there are several.")] = None,
     item_attribute: Annotated[str | None, Option(help="Its column, if there are several.")] = None,
     threshold: Threshold = None,
+    k: Annotated[int | None, Option("-k", help="Items in each list; 20 by default.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Find whom recommenders fail on a log, and whether debiasing helps."""
@@ -259,6 +276,7 @@ def audit(
         user_attribute=user_attribute,
         item_attribute=item_attribute,
         threshold=threshold,
+        k=k,
         seed=seed,
         progress=True,
     )

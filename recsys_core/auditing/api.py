@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import matplotlib
@@ -43,6 +44,7 @@ def audit(
     user_attribute: str | None = None,
     item_attribute: str | None = None,
     threshold: float | None = None,
+    k: int | None = None,
     seed: int = 0,
     progress: bool = False,
 ) -> Audit:
@@ -50,13 +52,16 @@ def audit(
 
     Args:
         methods: rankers or rating models to add to the usual ones, by name.
-        held_out: test rows, in place of a random fifth of the log.
+        held_out: test rows, in place of the latest tenth of the log and a random fifth.
         recommendations: a table of user, rank and item that was made from the log alone.
         user_groups, item_groups: tables of ids with an attribute to group by.
         user_attribute, item_attribute: that attribute's column, if the table has several.
         threshold: the least rating of a positive; by default 60% up the scale.
+        k: the length of the lists: 20, or that of `recommendations` if they are shorter.
     """
     check_seed(seed)
+    if k is not None and not (isinstance(k, Integral) and k >= 1):
+        raise InputError(f"k must be one whole number of at least 1, not {k!r}")
     if recommendations is not None and held_out is None:
         raise InputError(
             "recommendations need the rows that they should find: --held-out (held_out=)"
@@ -75,10 +80,11 @@ def audit(
     found = measure(
         rows := read_log(log),
         [methods] if isinstance(methods, str) else methods,
-        None if held_out is None else read_held_out(held_out, rows),
+        None if held_out is None else read_held_out(held_out, rows.meaning),
         None if recommendations is None else read_lists(recommendations),
         attributes,
         threshold,
+        k,
         seed,
         progress,
     )

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from recsys_core.auditing.measure import YOURS
+from recsys_core.auditing.measure import FUTURE, YOURS
 from recsys_core.auditing.ratings import MEAN, MIN_EFFECTIVE_ROWS, PLAIN, RATING_MODELS, WEIGHTED
+from recsys_core.evaluation.rankings import NEW
 from recsys_core.evaluation.significance import LEVEL, Folded, paired_change
 from recsys_core.evaluation.subgroups import AXES, FIFTHS, LOWEST, TIME, side_of
 from recsys_core.evaluation.summary import group_mean, group_table
@@ -41,6 +42,15 @@ class Findings:
     about: dict[str, Any]
     arrays: dict[str, Any]
 
+    @property
+    def future(self) -> "Findings | None":
+        """The same measurements on the latest tenth of the log, if it was split by time."""
+        if "future" not in self.about:
+            return None
+        arrays = {name: part for name, part in self.arrays.items() if name.startswith(FUTURE)}
+        about = {name: self.about[name] for name in ("k", "threshold")} | self.about["future"]
+        return Findings(about, {name.removeprefix(FUTURE): part for name, part in arrays.items()})
+
     def folded(self, kind: str, method: str, axis: str, group: int | None = None) -> Folded:
         return group_mean([self.arrays[f"{kind}|{method}|{axis}"]], group, POWERS[kind])
 
@@ -49,7 +59,8 @@ class Findings:
         lines = []
         for key in (key for key in self.arrays if key.startswith(kind)):
             _, method, axis = key.split("|")
-            metric = "RMSE" if kind == "error" else METRICS[side_of(axis)].format_map(self.about)
+            side = "user" if axis == NEW else side_of(axis)
+            metric = "RMSE" if kind == "error" else METRICS[side].format_map(self.about)
             labels = self.about["labels"].get(axis, FIFTHS)
             table = group_table(self.arrays[key], labels, POWERS[kind])
             for group, value, margin, count in table[table["count"] > 0].itertuples(index=False):
@@ -92,32 +103,66 @@ class Findings:
         parts = [f"{WHO[axis]} get {gaps[axis]:.0%}" for axis in sorted(gaps, key=gaps.__getitem__)]
         return f"{method}: as a share of the highest fifth's score, {', '.join(parts)}."
 
-    def _best_ranker(self) -> str:
-        first, second, *_ = sorted(
-            self.about["rankers"], key=lambda name: -self.overall(name).value
-        )
-        new, old = self.overall(first), self.overall(second)
-        scores = f"{new.value:.3f} for {first} and {old.value:.3f} for {second}"
-        scores = f"NDCG@{self.about['k']} is {scores}"
+    def _verdict(self, purpose: str, metric: str, means: dict[str, Folded], way: int) -> str:
+        """The best method, if it clearly beats the next. `way` is -1 where lower is better."""
+        first, second, *_ = sorted(means, key=lambda name: -way * means[name].value)
+        new, old = means[first], means[second]
+        scores = f"{metric} is {new.value:.3f} for {first} and {old.value:.3f} for {second}"
         if not paired_change(new, old).sign:
-            return f"For lists, the two best methods are within noise: {scores}."
+            return f"For {purpose}, the two best methods are within noise: {scores}."
         advice = "keep your own" if first == YOURS else f"use {first} ({_option(first)})"
-        return f"For lists, {advice}: {scores}, the next best."
+        return f"For {purpose}, {advice}: {scores}, the next best."
 
-    def _lists(self) -> list[str]:
+    def _ndcgs(self) -> dict[str, Folded]:
+        return {name: self.overall(name) for name in self.about["rankers"]}
+
+    def _errors(self) -> dict[str, Folded]:
+        return {name: self.folded("error", name, AXES[0]) for name in self.about["raters"]}
+
+    def _lists(self, purpose: str = "lists") -> list[str]:
         about, chance = self.about, group_mean([self.arrays["chance"]])
         if about["testers"] < MIN_TESTERS:
             held = f"{about['tested']:,} held-out positives of {about['testers']:,} users"
-            return [f"For lists, there is too little evidence: {held}."]
-        if not _any_beats([self.overall(name) for name in about["rankers"]], chance, 1):
-            return ["For lists, every method is within noise of a random list, or below it."]
+            return [f"For {purpose}, there is too little evidence: {held}."]
+        if not _any_beats([*self._ndcgs().values()], chance, 1):
+            return [f"For {purpose}, every method is within noise of a random list, or below it."]
         yours = [YOURS] * (YOURS in about["rankers"])
-        return [self._best_ranker(), *map(self._failed, [*yours, "MF", "Blend"])]
+        verdict = self._verdict(purpose, f"NDCG@{about['k']}", self._ndcgs(), 1)
+        return [verdict, *map(self._failed, [*yours, "MF", "Blend"])]
+
+    def _new_users(self) -> list[str]:
+        new = self.groups().query("axis == @NEW").set_index("method")
+        if "Blend" not in new.index:
+            return []
+        text = f"{new.loc['Blend', 'count']:,} users are new to the models, and get what is popular"
+        text += f": {new.metric.iloc[0]} is {new.value['Blend']:.3f}"
+        return [
+            text + (f", and {new.value[YOURS]:.3f} for your lists." if YOURS in new.index else ".")
+        ]
+
+    def _lead(self, future: "Findings") -> list[str]:
+        """Advice on lists from the future. The random split advises only if the future cannot."""
+        found = [*future._lists("lists in the future"), *future._new_users()]
+        found += [f"In the future, {text}" for text in future.about["caveats"] if text]
+        if future.about["testers"] < MIN_TESTERS:
+            return [*found, *self._lists("lists on a random split")]
+        name, best = max(self._ndcgs().items(), key=lambda entry: entry[1].value)
+        return [
+            *found,
+            f"A random split tests filling in the past, and not the future. There {name} scores "
+            f"best, with {best.value:.3f}.",
+        ]
+
+    def _future_ratings(self) -> list[str]:
+        errors = self._errors()
+        if (rows := int(errors[MEAN].counts.sum())) < MIN_RATINGS:
+            return [f"For ratings in the future, there is too little evidence: {rows:,} ratings."]
+        return [self._verdict("ratings in the future", "RMSE", errors, -1)]
 
     def _ratings(self) -> list[str]:
         if (rows := self.arrays["rows"][0]) < MIN_RATINGS:
             return [f"For ratings, there is too little evidence: {rows:,} held-out ratings."]
-        errors = {name: self.folded("error", name, AXES[0]) for name in self.about["raters"]}
+        errors = self._errors()
         if not _any_beats([errors[name] for name in errors if name != MEAN], errors[MEAN], -1):
             return ["For ratings, every model is within noise of the mean rating, or worse."]
         verbs = {-1: "lowers it", 0: "is within noise", 1: "raises it"}
@@ -130,8 +175,9 @@ class Findings:
         rows, _, effective = self.arrays["rows"]
         return [
             f"Does weighting help the debiased error of {PLAIN}? {', and '.join(effects)}.",
-            f"For ratings, use {first} ({_option(first)}): {scores}, the next best. That lead "
-            f"holds while the propensities' odds are wrong by less than a factor of {gamma:.2f}."
+            f"For ratings of any item, chosen or not, use {first} ({_option(first)}): {scores}, "
+            "the next best. That lead holds while the "
+            f"propensities' odds are wrong by less than a factor of {gamma:.2f}."
             if sign
             else f"For ratings, the two best models are within noise: {scores}. On rows like "
             f"those of the log, {safest} has the lowest error ({_option(safest)}).",
@@ -145,7 +191,15 @@ class Findings:
 
     def sentences(self) -> list[str]:
         """The findings, most useful first."""
-        found = [*filter(None, self.about["caveats"]), *self._lists()]
+        found = [*filter(None, [*self.about["caveats"], self.about.get("no_future")])]
+        future = self.future
+        found = (
+            [*self._lead(future), *found]
+            if future
+            else [*found, *self._lists(), *self._new_users()]
+        )
         if unlisted := self.about.get("unlisted"):
             found.append(f"{unlisted:,} users with held-out positives have no list, and score 0.")
-        return [*found, *(self._ratings() if "raters" in self.about else []), self._skew()]
+        if "raters" in self.about:
+            found += [*(future._future_ratings() if future else []), *self._ratings()]
+        return [*found, self._skew()]

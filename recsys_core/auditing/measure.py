@@ -1,40 +1,49 @@
 """Split a log, fit the methods, and measure them by group. The result is plain data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from recsys_core.api import is_ranker
 from recsys_core.arrays import Doubles
 from recsys_core.auditing.groups import Groups, groups_of
-from recsys_core.auditing.ratings import RATING_MODELS, audit_ratings
+from recsys_core.auditing.ratings import RATING_MODELS, UNWEIGHTED, audit_ratings
 from recsys_core.data.cells import Coding
 from recsys_core.data.clock import Clock
+from recsys_core.data.history import History
 from recsys_core.data.log import Log
-from recsys_core.data.positives import chosen_threshold, coded, is_positive
-from recsys_core.data.splits import share_of_each_user
+from recsys_core.data.positives import chosen_threshold, coded
+from recsys_core.data.splits import has_order, hold_out, is_future, share_of_each_user
 from recsys_core.errors import InputError
-from recsys_core.evaluation.gains import K
-from recsys_core.evaluation.rankings import Evaluation, Evaluator, list_length
+from recsys_core.evaluation.gains import K, discount
+from recsys_core.evaluation.rankings import NEW, Evaluation, Evaluator, list_length
 from recsys_core.evaluation.subgroups import TIME, concentration, periods
 from recsys_core.evaluation.summary import group_sums
 from recsys_core.memory import require
 from recsys_core.ranking.base import Feedback
+from recsys_core.ranking.recent import popular_now
 from recsys_core.ranking.registry import TITLES, build
 
-RANKERS, YOURS = ("popular", "logistic-mf", "blend"), "Your lists"
+RANKERS, YOURS = ("popular", "recent", "logistic-mf", "blend"), "Your lists"
 MIN_ROWS, MAX_TEST_USERS = 200, 20_000
+FUTURE = "future/"  # the prefix of the arrays that a split by time adds
+
+
+def _sampled(user: NDArray, among: NDArray, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Whether each user is one of the MAX_TEST_USERS who are drawn from `among`."""
+    return np.isin(user, rng.permutation(np.unique(among))[:MAX_TEST_USERS])
 
 
 def _divided(log: Log, share: float, rng: np.random.Generator) -> tuple[Log, Log]:
     """Each row is held out by chance, except that every user keeps one."""
     out = rng.random(len(log)) < share
     out &= ~share_of_each_user(log.user, 1e-7, rng)  # any share rounds up to one row
-    users = np.unique(log.user[out])
-    out &= np.isin(log.user, rng.permutation(users)[:MAX_TEST_USERS])
+    out &= _sampled(log.user, log.user[out], rng)
     return log.take(~out), log.take(out)
 
 
@@ -52,8 +61,95 @@ def _ndcg_by_chance(evaluator: Evaluator, k: int) -> Doubles:
         np.bincount(evaluator.pairs.user, minlength=users),
         items - evaluator.seen.sum(1),
     )
-    gain = np.r_[np.nan, np.cumsum(1 / np.log2(np.arange(k) + 2))]  # of that many hits in a row
+    gain = np.r_[np.nan, discount(k).cumsum()]  # of that many hits in a row
     return wanted / unseen.clip(1) * gain[unseen.astype(int).clip(max=k)] / gain[wanted.clip(max=k)]
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """What an audit runs on each of its splits. `raters` is None if no ratings are predicted."""
+
+    rankers: list[str]
+    raters: list[str] | None
+    lists: pd.DataFrame | None
+    attributes: dict[str, pd.Series]
+    threshold: float | None
+    k: int
+    seed: int
+    step: Callable[[str], object]
+
+    def _ranked(self, evaluator: Evaluator, data: Feedback) -> dict[str, Evaluation]:
+        found, k, new = {}, self.k, None
+        if self.lists is not None:
+            top = evaluator.listed(self.lists, k)
+            found[YOURS] = evaluator.scored(top, evaluator.listed_new(self.lists, k))
+        if evaluator.new:
+            counts = popular_now(data.history)
+            new = evaluator.new.ranked(lambda users: np.tile(counts, (len(users), 1)), k)
+        for model in self.rankers:
+            self.step(name := TITLES.get(model, model))
+            if model == "recent" and not data.history.timed:
+                continue
+            ranker = build(model, {})
+            state = ranker.fit(data, self.seed).state
+            if not evaluator.future:
+                state = ranker.for_time(state, data.history, np.nan) or state
+            found[name] = evaluator.scored(
+                evaluator.ranked(ranker.scorer(state, data.train), k), new
+            )
+        return found
+
+    def run(
+        self, rest: Log, test: Log, rng: np.random.Generator, debias: bool
+    ) -> tuple[dict, dict]:
+        """One split's entries in the record's `about`, and those in its `arrays`."""
+        train, valid = _divided(rest, 0.125 if self.lists is None else 0, rng)  # a tenth of the log
+        # For the future, rankers get every earlier row, and tune themselves as they do in `fit`.
+        known = rest if is_future(test, rest) else train
+        evaluator = Evaluator.of(known, test, self.threshold, rest)
+        rows = History.of(known, evaluator.coding, self.threshold)
+        tuning = History.of(valid, evaluator.coding, self.threshold).positives
+        data = Feedback(
+            rows.positives, tuning if tuning.nnz and known is train else None, rows=rows
+        )
+        groups, found = groups_of(evaluator, self.attributes), self._ranked(evaluator, data)
+        lists = self.lists
+        about: dict[str, Any] = {
+            "cold": evaluator.cold,
+            "shared": evaluator.shared,
+            "caveats": [evaluator.left_out(), "" if lists is None else evaluator.unknown(lists)],
+            "tested": len(evaluator.pairs),
+            "testers": len(evaluator.users),
+            "rankers": list(found),
+            "labels": {axis: part.labels for axis, part in groups.items()},
+        }
+        if lists is not None:
+            about["unlisted"] = int((evaluator.listed(lists, self.k) < 0).all(axis=1).sum())
+        chance = _ndcg_by_chance(evaluator, self.k)
+        arrays: dict[str, Any] = {"chance": group_sums(chance, np.zeros(len(chance), int), 1)}
+        for name, evaluation in found.items():
+            for axis, sums in _by_group(evaluation, groups).items():
+                arrays[f"gain|{name}|{axis}"] = sums
+            if len(evaluation.new_users):
+                arrays[f"gain|{name}|{NEW}"] = evaluation.new_sums()
+        about["labels"][NEW] = ["all"]
+        if self.raters is None:
+            return about, arrays
+        coding = Coding.of(rest, Clock())
+        logs = train, valid, test.take(~coding.cells(test).among(coded(rest, coding))).rated()
+        more = audit_ratings(logs, evaluator, groups, self.raters, debias, self.seed, self.step)
+        return about | more[0], arrays | more[1]
+
+    def run_on_future(self, log: Log, rng: np.random.Generator) -> tuple[dict, dict]:
+        """The same for the latest tenth of the log; or, if that cannot be scored, the reason."""
+        past, later = hold_out(log, 0.1, by="time")
+        later = later.take(_sampled(later.user, later.user, rng))
+        try:
+            about, arrays = self.run(past, later, rng, debias=False)
+        except InputError as error:
+            return {"no_future": f"The future cannot be tested, since {error}."}, {}
+        about["cut"] = past.summary()["last_time"]
+        return {"future": about}, {FUTURE + name: part for name, part in arrays.items()}
 
 
 def measure(
@@ -63,19 +159,20 @@ def measure(
     lists: pd.DataFrame | None = None,
     attributes: dict[str, pd.Series] | None = None,
     threshold: float | None = None,
+    k: int | None = None,
     seed: int = 0,
     progress: bool = False,
 ) -> dict[str, Any]:
     """An audit's record: `about` describes the log and the methods, and `arrays` has the sums.
 
     With `lists`, our rankers train on the whole log, as the lists' maker did, and no rating model
-    is fitted.
+    is fitted. Without `held_out`, a log with times is also split at one time.
     """
     if len(log) < MIN_ROWS:
         raise InputError(f"an audit needs at least {MIN_ROWS} rows, and this log has {len(log):,}")
     size = 600 * len(log) + build("blend", {}).held_bytes(len(log.user_ids), len(log.item_ids))
     require(size, "this audit", "audit a sample of the users")
-    rankers = dict.fromkeys([*RANKERS, *filter(is_ranker, methods)])
+    rankers = [*dict.fromkeys([*RANKERS, *filter(is_ranker, methods)])]
     usual = [*rankers, *(model for model, _ in RATING_MODELS.values())]
     extra = [model for model in dict.fromkeys(methods) if model not in usual]
     rated = log.meaning.predictable and lists is None
@@ -85,55 +182,29 @@ def measure(
 
     rng, threshold = np.random.default_rng(seed), chosen_threshold(log, threshold)
     rest, test = _divided(log, 0.2, rng) if held_out is None else (log, held_out)
-    train, valid = _divided(rest, 0.125 if lists is None else 0, rng)  # a tenth of the log
     if not len(test):
         raise InputError("almost every user has one row, so there is nothing to hold out")
-    shared = (coding := Coding.of(log, Clock())).cells(test).among(coded(rest, coding))
-    evaluator = Evaluator.of(train, test, threshold, rest)
-    tuning = coded(valid.take(is_positive(valid, threshold)), evaluator.coding)
-    data = Feedback(evaluator.positives, tuning if tuning.nnz else None)
-    k = K if lists is None else min(K, list_length(lists))
+    k = min(k or (K if lists is None else min(K, list_length(lists))), len(log.item_ids))
     about: dict[str, Any] = log.summary() | {"threshold": threshold, "k": k}
-    about |= {
-        "read": log.understood(),
-        "cold": evaluator.cold,
-        "shared": evaluator.shared,
-        "caveats": [evaluator.left_out(), "" if lists is None else evaluator.unknown(lists)],
-        "tested": len(evaluator.pairs),
-        "testers": len(evaluator.users),
-        "split": held_out is None,
-    }
+    about |= {"read": log.understood(), "split": held_out is None}
     arrays: dict[str, Any] = {"item_share": concentration(np.bincount(log.item))}
-    arrays["chance"] = group_sums(
-        _ndcg_by_chance(evaluator, k), np.zeros(evaluator.seen.shape[0], int), 1
-    )
     if (period := periods(log, log, 20)) is not None:
         arrays["time_share"] = np.bincount(period, minlength=21)[:20] / len(log)
 
-    quiet = None if progress else True  # None: unless there is a terminal
+    by_time = held_out is None and has_order(log.timestamp)
     steps = 1 + len(rankers) + rated * (len(RATING_MODELS) + len(extra) + 1)
+    steps += by_time * (len(rankers) + rated * (len(UNWEIGHTED) + len(extra)))
+    quiet = None if progress else True  # None: unless there is a terminal
     with tqdm(total=steps, desc="Groups", disable=quiet, leave=False, unit="step") as bar:
 
         def step(name: str) -> None:
             bar.update()
             bar.set_description(name)
 
-        groups, found = groups_of(evaluator, attributes or {}), {}
-        if lists is not None:
-            top = evaluator.listed(lists, k)
-            found[YOURS] = evaluator.scored(top)
-            about["unlisted"] = int((top < 0).all(axis=1).sum())
-        for model in rankers:
-            step(name := TITLES.get(model, model))
-            ranker = build(model, {})
-            scores = ranker.scorer(ranker.fit(data, seed).state, data.train)
-            found[name] = evaluator.scored(evaluator.ranked(scores, k))
-        for name, evaluation in found.items():
-            for axis, sums in _by_group(evaluation, groups).items():
-                arrays[f"gain|{name}|{axis}"] = sums
-        about |= {"rankers": list(found), "labels": {a: part.labels for a, part in groups.items()}}
-        if rated:
-            logs = train, valid, test.take(~shared).rated()
-            more_about, more_arrays = audit_ratings(logs, evaluator, groups, extra, seed, step)
-            about, arrays = about | more_about, arrays | more_arrays
+        raters = extra if rated else None
+        contest = _Contest(rankers, raters, lists, attributes or {}, threshold, k, seed, step)
+        parts = [contest.run(rest, test, rng, debias=True)]
+        parts += [contest.run_on_future(log, rng)] if by_time else []
+    for more_about, more_arrays in parts:
+        about, arrays = about | more_about, arrays | more_arrays
     return {"about": about, "metrics": {"interactions": len(log)}, "arrays": arrays}

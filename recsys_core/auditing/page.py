@@ -1,6 +1,7 @@
 """What an audit's page holds, in order. The HTML report and the chapter both show these blocks."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -12,6 +13,8 @@ from recsys_core.auditing.blocks import Block, Heading
 from recsys_core.auditing.findings import Findings
 from recsys_core.auditing.plots import TITLES
 from recsys_core.auditing.theme import BLACK, BLUE
+from recsys_core.evaluation.rankings import NEW
+from recsys_core.evaluation.subgroups import AXES
 
 
 def _skew(found: Findings) -> Figure:
@@ -50,6 +53,7 @@ def _wide(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_group(frame: pd.DataFrame, what: str) -> Iterator[Block]:
+    frame = frame[frame.axis != NEW]
     own = frame.axis.str.endswith("attribute")
     yield (
         plots.by_fifths(frame[~own].assign(title=frame.axis.map(TITLES))),
@@ -61,19 +65,20 @@ def _by_group(frame: pd.DataFrame, what: str) -> Iterator[Block]:
 
 
 def _method(about: dict) -> str:
-    text = (
-        "Each user keeps at least one row for training. Of the others, a random fifth are held out "
-        "and a tenth tune the models. "
-        if about["split"]
-        else "The models are trained on the log, and scored on your held-out rows. "
-    )
+    if "cut" in about:
+        text = f"The models know the log up to {about['cut'][:10]}, and are scored on the rest. "
+    elif about["split"]:
+        text = "Each user keeps at least one row for training. Of the others, a random fifth are "
+        text += "held out and a tenth tune the models. "
+    else:
+        text = "The models are trained on the log, and scored on your held-out rows. "
     if about["threshold"] is not None:
         text += f"A value of {about['threshold']:g} or more is a positive. "
     return text + (
         f"Lists of {about['k']} come from the whole training catalogue, less a user's own items, "
         f"and are scored on {about['tested']:,} held-out positives of {about['testers']:,} users. "
-        f"{about['cold']:,} more were left out, since training lacks their user or item, and "
-        f"{about['shared']:,} since it has their pair. NDCG is a "
+        f"{about['cold']:,} more have a user or item that training lacks, and {about['shared']:,} "
+        "a pair that it has; of those, only new users' are scored, apart. NDCG is a "
         "user's gain over that of a perfect list, and MDG an item's mean gain over the users who "
         "wanted it. Mainstreamness is the mean Jaccard similarity to the rest. Rankers keep "
         "their default settings, and everything is fitted once."
@@ -104,6 +109,27 @@ def _ratings(found: Findings) -> Iterator[Block]:
     yield from _by_group(found.groups("error"), "Naive RMSE; lower is better.")
 
 
+def _overall(found: Findings, kind: str, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
+    """Those columns that were measured: each is a kind of measurement and an axis."""
+    table: dict[str, dict[str, str]] = {title: {} for title in columns}
+    for name, (title, (measured, axis)) in product(found.about[kind], columns.items()):
+        if f"{measured}|{name}|{axis}" in found.arrays:
+            mean = found.folded(measured, name, axis)
+            table[title][name] = f"{mean.value:.4f} ±{mean.margin:.4f}".removesuffix(" ±inf")
+    frame = pd.DataFrame(table, found.about[kind]).dropna(axis=1, how="all").fillna("–")
+    return frame.reset_index(names="Method")
+
+
+def _lists(found: Findings, heading: str) -> Iterator[Block]:
+    yield Heading(heading)
+    yield _method(found.about)
+    k = found.about["k"]
+    axes = {f"NDCG@{k}": AXES[0], f"MDG@{k}": AXES[-1], f"NDCG@{k} of new users": NEW}
+    overall = _overall(found, "rankers", {title: ("gain", axis) for title, axis in axes.items()})
+    yield overall, "Over all users and all items, ± a 95% margin.", False
+    yield from _by_group(found.groups(), "Quality of the lists; higher is better.")
+
+
 def blocks(found: Findings) -> Iterator[Block]:
     about = found.about
     yield found.sentences()
@@ -115,15 +141,11 @@ def blocks(found: Findings) -> Iterator[Block]:
         * bool(about["read"])
     )
     yield _skew(found), "How the rows fall on items and on time. Dotted lines show no skew."
-    yield Heading("Whom do the lists fail?")
-    yield _method(about)
-    overall = {"Method": about["rankers"]}
-    for metric in ("NDCG", "MDG"):
-        means = [found.overall(name, metric) for name in about["rankers"]]
-        overall[f"{metric}@{about['k']}"] = [
-            f"{mean.value:.4f} ±{mean.margin:.4f}" for mean in means
-        ]
-    yield pd.DataFrame(overall), "Over all users and all items, ± a 95% margin.", False
-    yield from _by_group(found.groups(), "Quality of the lists; higher is better.")
+    if future := found.future:
+        yield from _lists(future, "Whom do the lists fail in the future?")
+        if "raters" in about:
+            errors = _overall(future, "raters", {"RMSE": ("error", AXES[0])})
+            yield errors, "Ratings in the future, ± a 95% margin.", False
+    yield from _lists(found, "And on a random split?" if future else "Whom do the lists fail?")
     if "raters" in about:
         yield from _ratings(found)

@@ -18,6 +18,7 @@ TITLES = {
     "item_mainstream": "Item mainstreamness",
     "item_popularity": "Item popularity",
     "time_activity": "Busyness of the time",
+    "new_users": "New users",
     "user_attribute": "Your user attribute",
     "item_attribute": "Your item attribute",
 }

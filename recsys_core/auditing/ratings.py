@@ -12,6 +12,7 @@ from recsys_core.causal.weights import effective_sample_size
 from recsys_core.data.cells import Split
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
+from recsys_core.data.positives import matrix
 from recsys_core.evaluation.rankings import Evaluator
 from recsys_core.evaluation.subgroups import TIME, busyness, side_of
 from recsys_core.evaluation.summary import group_sums, random_folds
@@ -29,19 +30,21 @@ RATING_MODELS = {
     "DR-UM": ("timesvdpp", "dr-um"),
     "Bayes": ("bayes", "naive"),
 }
+UNWEIGHTED = {name: method for name, method in RATING_MODELS.items() if name not in WEIGHTED}
 RATES = (0.05, 0.2)  # the default, and the one that weighted rows usually win with
 MIN_EFFECTIVE_ROWS, MIN_EFFECTIVE_SHARE = 100, 0.01  # below either, the time weights are dropped
 
 
 def _fitted(
-    model: str, estimator: str, split: Split, data: Propensities, evaluator: Evaluator, seed: int
+    model: str, estimator: str, split: Split, data: Propensities, select: str, seed: int
 ) -> Fitted:
-    """The better of two learning rates, by the self-normalised IPS estimate on validation."""
+    """The better of two learning rates on validation."""
     method = Method.named(model, estimator)
     trials = [{"learning_rate": rate} for rate in RATES] if model == "timesvdpp" else [{}]
-    runs = [train(*method.build(trial), data, select="snips", seed=seed) for trial in trials]
+    runs = [train(*method.build(trial), data, select=select, seed=seed) for trial in trials]
     best = min(runs, key=lambda run: run.validation_error)
-    return Fitted(model, estimator, {}, split.coding, best, evaluator.seen)
+    seen = matrix(split.train.user, split.train.item, split.train.shape[:2])
+    return Fitted(model, estimator, {}, split.coding, best, seen)
 
 
 def audit_ratings(
@@ -49,33 +52,47 @@ def audit_ratings(
     evaluator: Evaluator,
     groups: dict[str, Groups],
     extra: list[str],
+    debias: bool,
     seed: int,
     step: Callable[[str], object],
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The ratings' entries in the record's `about`, and those in its `arrays`."""
-    from recsys_core.causal.ideal import HeldOut, ideal_loss  # these need torch
-    from recsys_core.causal.sensitivity import LARGEST_GAMMA, compare, loss_range
+    """The ratings' entries in the record's `about`, and those in its `arrays`.
 
+    Without `debias`, nothing is weighted: no model, no choice on validation, and no error.
+    """
     known, _, test = logs
     split = Split.of(*logs, Clock.of(known))
     data, models = Propensities(split.train, split.valid), {}
     arrays: dict[str, Any] = {}
-    held = split.test.take(split.test.known)
-    if (busy := busyness(known, test)) is not None:
-        groups = groups | {TIME: Groups.fifths(busy[split.test.known])}
+    held = (cells := evaluator.coding.cells(test)).take(cells.known)
+    if (busy := busyness(test if evaluator.future else known, test)) is not None:
+        groups = groups | {TIME: Groups.fifths(busy[cells.known])}
     # For each side, the place of every held-out row among those that its axes group.
     members: dict[str, Any] = {"user": held.user, "item": held.item, "time": np.arange(len(held))}
     fold = random_folds(held.shape[0])[held.user]
-    methods = RATING_MODELS | {model: (model, "naive") for model in extra}
+    methods = (RATING_MODELS if debias else UNWEIGHTED) | {name: (name, "naive") for name in extra}
+    select = "snips" if debias else "rmse"
     for name, (kind, estimator) in methods.items():
         step(name)
-        model = models[name] = _fitted(kind, estimator, split, data, evaluator, seed)
-        error = (model.score(held) - held.rating).astype(float) ** 2
+        model = models[name] = _fitted(kind, estimator, split, data, select, seed)
+        error = (model.score(split.test.take(cells.known)) - held.rating).astype(float) ** 2
         for axis, grouped in groups.items():
             group = grouped.place[members[side_of(axis)]]
             arrays[f"error|{name}|{axis}"] = group_sums(error, group, len(grouped.labels), fold)
 
+    about = {"raters": list(models)}
+    if not debias:
+        return about, arrays
     step("The ideal loss")
+    more_about, more_arrays = _ideal_losses(models, known, test)
+    return about | more_about, arrays | more_arrays
+
+
+def _ideal_losses(models: dict[str, Fitted], known: Log, test: Log) -> tuple[dict, dict]:
+    from recsys_core.causal.ideal import HeldOut, ideal_loss  # these need torch
+    from recsys_core.causal.sensitivity import LARGEST_GAMMA, compare, loss_range
+
+    arrays: dict[str, Any] = {}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report says it
         rows = HeldOut.of(models[PLAIN], known, test)
     effective = [effective_sample_size(rows.weight.numpy())]
@@ -96,4 +113,4 @@ def audit_ratings(
         arrays[f"versus|{first}|{second}"] = [sign, min(found.gamma, LARGEST_GAMMA)]
     curve = loss_range(models[order[0]], rows, versus=models[order[1]])
     arrays["sensitivity"] = curve.reset_index().to_numpy()
-    return {"raters": list(models), "leaders": order[:2], "time_weight": rows.time_weight}, arrays
+    return {"leaders": order[:2], "time_weight": rows.time_weight}, arrays

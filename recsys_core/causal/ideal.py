@@ -18,10 +18,9 @@ from recsys_core.causal.propensity import learn_propensities
 from recsys_core.causal.weights import effective_sample_size, ips_weights
 from recsys_core.data.cells import Cells, Coding, Selection, refuse_seen
 from recsys_core.data.clock import ANY_TIME
-from recsys_core.data.log import Log
 from recsys_core.data.positives import coded
 from recsys_core.data.reading import LogSource, read_held_out, read_log
-from recsys_core.data.splits import share_of_each_user
+from recsys_core.data.splits import hold_out as hold_out  # the manual imports it from here
 from recsys_core.errors import InputError
 
 IMPUTED_CELLS = 200_000  # DR scores every cell up to this many, and a uniform draw beyond
@@ -34,15 +33,6 @@ class CodedModel(Protocol):
     def coding(self) -> Coding: ...
 
     def score(self, cells: Cells) -> NDArray: ...
-
-
-def hold_out(source: LogSource, share: float = 0.2, seed: int = 0) -> tuple[Log, Log]:
-    """A training log, and a random `share` of each user's rows, rounded down, to estimate from."""
-    if not 0 < share < 1:
-        raise InputError(f"the share to hold out must lie between 0 and 1, not {share}")
-    log = read_log(source)
-    trains = share_of_each_user(log.user, 1 - share, np.random.default_rng(seed))
-    return log.take(trains), log.take(~trains)
 
 
 def _double(values: NDArray) -> Tensor:
@@ -90,7 +80,7 @@ class HeldOut:
         """
         coding = model.coding
         log = read_log(train, zone=coding.clock.zone)
-        given = coding.cells(read_held_out(held_out, log, zone=coding.clock.zone))
+        given = coding.cells(read_held_out(held_out, log.meaning, zone=coding.clock.zone))
         seen = coding.cells(log.rated())
         if not len(seen := seen.take(_placed(seen))):
             raise InputError("the training log has none of the model's users and items")

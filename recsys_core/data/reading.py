@@ -60,9 +60,17 @@ def read_log(
     return _read(stated.pop("source"), Options(**stated)).without_repeats()
 
 
-def read_held_out(source: LogSource, log: Log, **options: Any) -> Log:
-    """Read rows to test or tune on, with the options of `read_log`. They mean what `log` does."""
-    return _read(source, Options(**options), log.meaning).without_repeats()
+def read_held_out(source: LogSource, meaning: Meaning, **options: Any) -> Log:
+    """Read more rows of a log, with the options of `read_log`. They have that log's `meaning`."""
+    return _read(source, Options(**options), meaning).without_repeats()
+
+
+def read_time(at: object, zone: str) -> Log:
+    """One row that has this time, and no known user or item."""
+    try:
+        return read_pairs(pd.DataFrame({"user": ["-"], "item": "-", "timestamp": [at]}), zone=zone)
+    except InputError:
+        raise InputError(f"--at (at=) takes a time such as 2024-01-31, not {at!r}") from None
 
 
 def read_pairs(source: LogSource, **options: Any) -> Log:

@@ -1,7 +1,7 @@
-"""Tables that come with a log: lists made elsewhere, and attributes of users or items."""
+"""Tables that come with a log: lists made elsewhere, candidates, and attributes of ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,10 +13,11 @@ from recsys_core.data.reader.options import Options, option
 from recsys_core.errors import InputError
 
 TableSource: TypeAlias = str | Path | pd.DataFrame
+ItemSource: TypeAlias = TableSource | Iterable[object]
 
 
 @contextmanager
-def _table(source: TableSource, **columns: str | int | None) -> Iterator[pd.DataFrame]:
+def _table(source: TableSource, **columns: str | int | bool | None) -> Iterator[pd.DataFrame]:
     roles: dict[str, Any] = {"rating": "none", "timestamp": "none"} | columns
     try:
         with tables.opened(source, Options(**roles)) as table:
@@ -41,6 +42,14 @@ def read_lists(source: TableSource) -> pd.DataFrame:
         return pd.DataFrame(
             {"user": _ids(table["user"]), "rank": rank, "item": _ids(table["item"])}
         )
+
+
+def read_items(source: ItemSource) -> pd.Index:
+    """Distinct item ids: as they are given, or from a table's item column or its only one."""
+    if not isinstance(source, str | Path | pd.DataFrame):
+        source = pd.DataFrame({"item": pd.Series(list(source), dtype=object)})
+    with _table(source, items_only=True) as table:
+        return values.ids(table["item"])[1]
 
 
 def read_groups(source: TableSource, side: str, column: str | None = None) -> pd.Series:

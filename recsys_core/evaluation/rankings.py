@@ -1,25 +1,23 @@
 """Score any recommender by user and item subgroups, under the user's own ids."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys_core.arrays import Codes, Doubles, Floats
-from recsys_core.data.cells import UNKNOWN, Cells, Coding, refuse_seen
+from recsys_core.arrays import Codes, Doubles
+from recsys_core.data.cells import UNKNOWN, Cells, Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
 from recsys_core.data.positives import coded, liked, matrix
-from recsys_core.data.reading import LogSource, read_held_out, read_log
-from recsys_core.data.side_tables import TableSource, read_lists
-from recsys_core.errors import InputError, LeftOut
-from recsys_core.evaluation.gains import K, gains, pair_gains
+from recsys_core.data.splits import is_future
+from recsys_core.errors import InputError
+from recsys_core.evaluation.gains import figures, gains, pair_gains
 from recsys_core.evaluation.lists import Scores, top_k
 from recsys_core.evaluation.subgroups import (
     AXES,
@@ -32,6 +30,7 @@ from recsys_core.evaluation.subgroups import (
 )
 from recsys_core.evaluation.summary import group_sums, group_table, random_folds
 
+NEW = "new_users"
 MUCH = 0.1  # a share of the test, or of the lists, that a reader must be told about
 
 
@@ -42,6 +41,10 @@ class Evaluation:
     `pairs` holds each test positive's discounted gain and, given times, how busy its time was.
     `cold` counts the test positives that were left out, since training lacks their user or item,
     and `shared` those that were left out, since training has their pair.
+
+    `new_users` holds the NDCG of those whom training lacks, who are scored apart. `overall` has
+    NDCG, MDG, Recall, Precision, Coverage and Gini at each k, for known users and for new ones.
+    The other tables are at the largest k, which is `k`.
     """
 
     users: pd.DataFrame
@@ -51,6 +54,8 @@ class Evaluation:
     threshold: float | None
     cold: int
     shared: int
+    new_users: pd.DataFrame
+    overall: pd.DataFrame
 
     def _table(self, axis: str) -> pd.DataFrame:
         return {"user": self.users, "item": self.items, "time": self.pairs}[side_of(axis)]
@@ -64,19 +69,29 @@ class Evaluation:
             group = equal_groups(table[axis].to_numpy())
         return group_sums(table.iloc[:, -1].to_numpy(), group, groups, fold)
 
+    def new_sums(self) -> Doubles:
+        """The same for new users, as one group."""
+        return group_sums(self.new_users["NDCG"].to_numpy(), np.zeros(len(self.new_users), int), 1)
+
     def subgroups(self) -> pd.DataFrame:
         """The mean of each fifth on each axis, with its count and a 95% margin."""
         tables = []
         for axis in (*AXES, TIME) if TIME in self.pairs else AXES:
             metric = f"{self._table(axis).columns[-1]}@{self.k}"
             tables.append(group_table(self.sums(axis)).assign(axis=axis, metric=metric))
+        if len(self.new_users):
+            table = group_table(self.new_sums(), ["all"])
+            tables.append(table.assign(axis=NEW, metric=f"NDCG@{self.k}"))
         columns = ["axis", "group", "metric", "value", "margin", "count"]
         return pd.concat(tables, ignore_index=True)[columns]
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
-    """A training log and the test positives, ready to score any number of recommenders."""
+    """A training log and the test positives, ready to score any number of recommenders.
+
+    `future` says that the test came after training. `new` scores the users whom training lacks.
+    """
 
     coding: Coding
     seen: csr_array
@@ -86,6 +101,8 @@ class Evaluator:
     threshold: float | None
     cold: int
     shared: int
+    future: bool = False
+    new: "Evaluator | None" = None
 
     @classmethod
     def of(cls, train: Log, test: Log, threshold: float | None, whole: Log | None = None) -> Self:
@@ -97,24 +114,39 @@ class Evaluator:
         shared = cells.among(seen if whole is None else coded(whole, coding))
         if not (kept := cells.known & ~shared).any():
             raise InputError("every test pair is also in the training log")
-        positives, busy = coded(liked(train, threshold), coding), busyness(train, held.take(kept))
+        future, positives = is_future(test, train), coded(liked(train, threshold), coding)
+        busy = busyness(test if future else train, held.take(kept))
         left = int((~cells.known).sum()), int(shared.sum())
-        return cls(coding, seen, positives, cells.take(kept), busy, threshold, *left)
+        new = cls._newcomers(held.take((cells.user == UNKNOWN) & (cells.item != UNKNOWN)), coding)
+        return cls(coding, seen, positives, cells.take(kept), busy, threshold, *left, future, new)
 
-    def left_out(self) -> str:
+    @classmethod
+    def _newcomers(cls, held: Log, known: Coding) -> Self | None:
+        if not len(held):
+            return None
+        own = Coding.of(held, Clock())
+        labels = own.labels[0], known.labels[1]
+        coding = replace(known, user_ids=own.user_ids, originals=labels)
+        nothing = csr_array(coding.shape[:2], dtype=np.float32)
+        return cls(coding, nothing, nothing, coding.cells(held), None, None, 0, 0)
+
+    def left_out(self, with_new: bool = True) -> str:
         """A sentence on the test positives that cannot be scored, if there are many."""
         total = len(self.pairs) + self.cold + self.shared
-        if self.cold + self.shared < MUCH * total:
+        cold = self.cold - (len(self.new.pairs) if self.new and with_new else 0)
+        if cold + self.shared < MUCH * total:
             return ""
         return (
-            f"{1 - len(self.pairs) / total:.0%} of the {total:,} test positives were left out: "
-            f"{self.cold:,} have a user or item that training lacks, and {self.shared:,} are also "
+            f"{(cold + self.shared) / total:.0%} of the {total:,} test positives were left out: "
+            f"{cold:,} have a user or item that training lacks, and {self.shared:,} are also "
             "in training."
         )
 
     def unknown(self, table: pd.DataFrame) -> str:
         """A sentence on the listed pairs that training lacks an id of, if there are many."""
-        share = 1 - self.coding.cells(Log.from_frame(table[["user", "item"]])).known.mean()
+        pairs = Log.from_frame(table[["user", "item"]])
+        known = self.coding.cells(pairs).known
+        share = 1 - np.mean(known | self.new.coding.cells(pairs).known if self.new else known)
         text = f"{share:.0%} of the listed pairs have a user or item that the training log lacks"
         return f"{text}, and cannot be hits." if share >= MUCH else ""
 
@@ -147,11 +179,32 @@ class Evaluator:
         top[rows["user"], rows.groupby("user").cumcount()] = rows["item"]
         return top[self.users]
 
-    def scored(self, top: Codes) -> Evaluation:
-        """`top` has a row for each of `users`."""
+    @cached_property
+    def truth(self) -> csr_array:
+        return matrix(self.pairs.user, self.pairs.item, self.seen.shape)
+
+    def listed_new(self, table: pd.DataFrame, k: int) -> Codes | None:
+        """The lists of new users, if the table has any."""
+        pairs = Log.from_frame(table[["user", "item"]])
+        if self.new is None or not self.new.coding.cells(pairs).known.any():
+            return None
+        return self.new.listed(table, k)
+
+    def scored(self, top: Codes, new: Codes | None = None, ks: Iterable[int] = ()) -> Evaluation:
+        """`top` has a row for each of `users`, and `new` for each new user."""
+        newcomers, lists = pd.DataFrame({"NDCG": []}), {"known": (self, top)}
+        if self.new is not None and new is not None:
+            ndcg = gains(new, self.new.users, self.new.truth)[0]
+            newcomers = pd.DataFrame({"NDCG": ndcg}, self.new.coding.labels[0])
+            lists["new"] = self.new, new
+        overall = {
+            (who, k): figures(found[:, :k], own.users, own.truth)
+            for who, (own, found) in lists.items()
+            for k in sorted({*ks} or {top.shape[1]})
+        }
         coding, (user, item) = self.coding, (self.pairs.user, self.pairs.item)
         ndcg = np.full(len(coding.user_ids), np.nan)
-        ndcg[self.users], mdg = gains(top, self.users, matrix(user, item, self.seen.shape))
+        ndcg[self.users], mdg = gains(top, self.users, self.truth)
         users, items = coding.labels
         pairs = {"user": users[user], "item": items[item]}
         pairs |= {} if self.busy is None else {TIME: self.busy}
@@ -163,56 +216,11 @@ class Evaluator:
             self.threshold,
             self.cold,
             self.shared,
+            newcomers,
+            pd.DataFrame(overall).T.rename_axis(["users", "k"]),
         )
 
 
 def list_length(table: pd.DataFrame) -> int:
     """That of the longest list in a table of user, rank and item."""
     return int(table.groupby("user")["item"].nunique().max())
-
-
-def evaluate(
-    recommender: TableSource | Callable[[pd.Index, pd.Index], ArrayLike] | Any,
-    train: LogSource,
-    test: LogSource,
-    k: int | None = None,
-    threshold: float | None = None,
-) -> Evaluation:
-    """NDCG@k and MDG@k over the whole training catalogue, with training pairs masked.
-
-    `recommender` is a fitted model; a table of user, rank and item; or a function from user ids
-    and item ids to a users x items array of scores. A user without a list scores 0. Where the logs
-    have ratings, those of at least `threshold` are the positives. `k` is 20 by default, or the
-    length of a table's lists if they are shorter.
-    """
-    if k is not None and k < 1:
-        raise InputError(f"k must be at least 1, not {k}")
-    known = read_log(train)
-    held = read_held_out(test, known)
-    evaluator = Evaluator.of(
-        known, held, known.meaning.threshold if threshold is None else threshold
-    )
-    coding, most = evaluator.coding, min(k or K, evaluator.seen.shape[1])
-    notes, table = [evaluator.left_out()], None
-    if hasattr(recommender, "recommend"):
-        if hasattr(recommender, "coding"):
-            new = held.take(~coding.cells(held).among(evaluator.seen))
-            refuse_seen(recommender, recommender.coding.cells(new))
-        table = read_lists(recommender.recommend(most))
-    elif not callable(recommender):
-        table = read_lists(recommender)
-        notes.append(evaluator.unknown(table))
-        if (length := list_length(table)) < most and k:
-            notes.append(f"The lists have at most {length} items, and are scored at k = {k}.")
-        most = most if k else min(most, length)
-    for note in filter(None, notes):
-        warnings.warn(note, LeftOut, stacklevel=2)
-    if table is not None:
-        return evaluator.scored(evaluator.listed(table, most))
-
-    function: Any = recommender
-
-    def scores(codes: NDArray) -> Floats:
-        return np.array(function(coding.user_ids[codes], coding.item_ids), np.float32)
-
-    return evaluator.scored(evaluator.ranked(scores, most))

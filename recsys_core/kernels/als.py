@@ -6,10 +6,11 @@ from scipy.sparse import csr_array
 
 from recsys_core.arrays import Codes, Floats
 from recsys_core.kernels.options import NO_ALLOCATION
-from recsys_core.kernels.simd import WIDTH, ZERO, load, store, table, unrolled, unrolled_dot
+from recsys_core.kernels.simd import WIDTH, ZERO, load, padded, store, table, unrolled, unrolled_dot
 from recsys_core.kernels.threads import both_halves, one_blas_thread
 
 STEPS = 2  # of conjugate gradients, from the previous solution
+FOLD_IN_ROUNDS = 3  # of those steps
 # Rows of the workspace. Each row x solves A x = b, with A = DIAGONAL + alpha Σ y yᵀ over its
 # positives. PRODUCT holds A DIRECTION, and later the preconditioned residual.
 DIAGONAL, INVERSE, RESIDUAL, DIRECTION, PRODUCT = range(5)
@@ -55,10 +56,13 @@ def _solve(
                 store(w, DIRECTION, k, load(w, PRODUCT, k) + load(w, DIRECTION, k) * momentum)
 
 
-def improve(x: Floats, y: Floats, positives: csr_array, alpha: float, reg: float) -> None:
+def improve(
+    x: Floats, y: Floats, positives: csr_array, alpha: float, reg: float, rounds: int = 1
+) -> Floats:
     """Move `x` towards its least squares given `y`, where a positive has the weight 1 + alpha.
 
     Both are first rotated, which changes no score, so that y's Gram matrix is diagonal.
+    Returns that rotation.
     """
     halves, grams = np.array_split(y, 2), np.empty((2, y.shape[1], y.shape[1]), np.float32)
     cuts = [0, np.searchsorted(positives.indptr, positives.nnz // 2), len(x)]
@@ -72,10 +76,19 @@ def improve(x: Floats, y: Floats, positives: csr_array, alpha: float, reg: float
         work[DIAGONAL] = values.clip(0) + reg
         work[INVERSE] = 1 / work[DIAGONAL]
         unroll, starts = unrolled(y), positives.indptr[low:]
-        _solve(unroll, x[low:high], y, starts, positives.indices, np.float32(alpha), work)
+        for _ in range(rounds):
+            _solve(unroll, x[low:high], y, starts, positives.indices, np.float32(alpha), work)
 
     with one_blas_thread():
         both_halves(lambda half: np.matmul(halves[half].T, halves[half], out=grams[half]), y.size)
         values, rotation = np.linalg.eigh(grams.sum(axis=0))
         both_halves(rotate, y.size)
         both_halves(solve, positives.nnz)
+    return rotation
+
+
+def fold_in(y: Floats, positives: csr_array, alpha: float, reg: float) -> Floats:
+    """The least squares of these rows, from nothing, given vectors `y` that stay as they are."""
+    x = table(positives.shape[0], y.shape[1])
+    rotation = improve(x, padded(y), positives, alpha, reg, FOLD_IN_ROUNDS)
+    return x @ rotation[: y.shape[1]].T

@@ -37,25 +37,25 @@ def add_weighted(
 
 
 @njit(cache=CACHE, nogil=True, fastmath={"contract"})
-def quadratic(
-    scores: Floats, rows: NDArray, item: Floats, slopes: Floats, pairs: Floats, out: Floats
+def add_quadratic(
+    z: Floats, rows: NDArray, by_row: Floats, by_column: Floats, pairs: Floats, out: Floats
 ) -> None:
-    """out[r, c] = Σ_a z_a (slopes[r, a] + Σ_(b >= a) pairs[a, b] z_b), for each r in `rows`.
+    """Add Σ_a z_a (by_row[r, a] + by_column[a, c] + Σ_(b >= a) pairs[a, b] z_b) to out[r, c].
 
-    z holds each member's scores[:, r, c], and then item[c].
+    z_a stands for z[a, r, c], and r runs over `rows`.
     """
-    members, inner = len(scores), np.empty(CHUNK, np.float32)
-    for r in rows:
-        out[r] = 0
-        for first in range(0, len(item), CHUNK):
-            sums, last = out[r, first : first + CHUNK], item[first : first + CHUNK]
-            for a in range(members + 1):
+    inner = np.empty(CHUNK, np.float32)
+    for first in range(0, out.shape[1], CHUNK):
+        for r in rows:
+            sums = out[r, first : first + CHUNK]
+            for a in range(len(z)):
+                slope, slopes = by_row[r, a], by_column[a, first : first + CHUNK]
                 for c in range(len(sums)):
-                    inner[c] = slopes[r, a] + pairs[a, members] * last[c]
-                for b in range(a, members):
-                    z, weight = scores[b, r, first : first + CHUNK], pairs[a, b]
+                    inner[c] = slope + slopes[c]
+                for b in range(a, len(z)):
+                    score, weight = z[b, r, first : first + CHUNK], pairs[a, b]
                     for c in range(len(sums)):
-                        inner[c] += weight * z[c]
-                z = scores[a, r, first : first + CHUNK] if a < members else last
+                        inner[c] += weight * score[c]
+                score = z[a, r, first : first + CHUNK]
                 for c in range(len(sums)):
-                    sums[c] += inner[c] * z[c]
+                    sums[c] += inner[c] * score[c]

@@ -12,6 +12,7 @@ from recsys_core.kernels.threads import both_halves
 
 PASSES = 2  # of coordinate descent
 RIDGE, RIDGE_PER_ROW = 50, 2  # a neighbour's penalty grows with its number of users
+FAINT = 0.02  # of the length of all votes: weaker ones are not passed on
 DROPPED_BITS, BUCKETS = 19, 4096  # the other 12 bits of a positive float32 keep its order
 
 
@@ -99,17 +100,23 @@ def _regress(
                     error[items.members[n]] = 0
 
 
+def _no_neighbours(items: int, count: int) -> tuple[Codes, Floats]:
+    """Spare places hold the item itself, with the value 0."""
+    near = np.repeat(np.arange(items, dtype=np.int32)[:, None], min(count, items), 1)
+    return near, np.zeros(near.shape, np.float32)
+
+
 def item_neighbours(train: csr_array, count: int) -> tuple[Codes, Floats, Floats]:
     """Each item's `count` nearest items, its cosine with them, and its regression on them.
 
-    A user with n items has a weight proportional to 1 / sqrt(n). Spare places hold the item itself.
+    A user with n items has a weight proportional to 1 / sqrt(n).
     """
     by_item, sizes = train.T.tocsr(), np.diff(train.indptr).clip(1)
     users, items = SparseRows.of(train), SparseRows.of(by_item)
     weight = (sizes**-0.5 * sizes.sum() / np.sqrt(sizes).sum()).astype(np.float32)
     counts, item_weight = np.diff(by_item.indptr).clip(1).astype(np.float32), by_item @ weight
-    near = np.repeat(np.arange(len(counts), dtype=np.int32)[:, None], min(count, len(counts)), 1)
-    cosine, slopes = np.zeros((2, *near.shape), np.float32)
+    near, cosine = _no_neighbours(len(counts), count)
+    slopes = np.zeros_like(cosine)
 
     def work(half: int) -> None:
         _nearest(half, users, items, weight, counts**-0.5, near, cosine)
@@ -119,26 +126,61 @@ def item_neighbours(train: csr_array, count: int) -> tuple[Codes, Floats, Floats
     return near, cosine, slopes
 
 
+def context_neighbours(rows: csr_array, contexts: csr_array, count: int) -> tuple[Codes, Floats]:
+    """The items most often in the contexts of each item's rows, over the root of both counts.
+
+    `rows` is items x rows, and `contexts` is rows x items.
+    """
+    norm = np.diff(rows.indptr).clip(1).astype(np.float32) ** -0.5
+    near, values = _no_neighbours(len(norm), count)
+    parts = SparseRows.of(contexts), SparseRows.of(rows), np.ones(rows.shape[1], np.float32)
+    both_halves(lambda half: _nearest(half, *parts, norm, near, values), contexts.nnz)
+    return near, values
+
+
+class Links(NamedTuple):
+    """For each item, the items that it votes for, and with what weight."""
+
+    targets: SparseRows
+    values: Floats
+
+
+@njit(**FAST_MATH, inline="always")
+def _add_votes(sums: Floats, links: Links, voter: int, weight: float) -> None:
+    for n in range(links.targets.starts[voter], links.targets.starts[voter + 1]):
+        sums[links.targets.members[n]] += weight * links.values[n]
+
+
 @njit(**FAST_MATH)
 def votes(
-    history: SparseRows, users: Codes, links: SparseRows, values: Floats, out: Floats
+    voters: Links, seen: SparseRows, users: Codes, links: Links, hop: bool, own: float, out: Floats
 ) -> None:
-    """Score each user's unseen items by the summed links from their own.
+    """Score every item by the summed links from each user's `voters`.
 
-    Each row of `out` is scaled to length 1 and then square-rooted, to suit a blend.
+    With `hop`, the unseen items that get votes pass them on along the same links. To suit a blend,
+    the unseen items' scores are scaled to length 1 and square-rooted. Seen ones get at most `own`.
     """
+    first = np.empty(out.shape[1], np.float32)
     for row, u in enumerate(users):
-        sums = out[row]
+        sums, had = out[row], seen.members[seen.starts[u] : seen.starts[u + 1]]
         sums[:] = 0
-        own = history.members[history.starts[u] : history.starts[u + 1]]
-        for j in own:
-            for n in range(links.starts[j], links.starts[j + 1]):
-                sums[links.members[n]] += values[n]
-        for j in own:
-            sums[j] = 0
-        square = np.float32(1e-20)
+        for n in range(voters.targets.starts[u], voters.targets.starts[u + 1]):
+            _add_votes(sums, links, voters.targets.members[n], voters.values[n])
+        if hop:
+            sums[had] = 0
+            total = np.float32(0)
+            for i in range(len(sums)):
+                first[i], sums[i] = sums[i], 0
+                total += first[i] * first[i]
+            floor = FAINT * np.sqrt(total)
+            for i in range(len(sums)):
+                if first[i] > floor:
+                    _add_votes(sums, links, i, first[i])
+        kept, square = sums[had], np.float32(1e-20)
+        sums[had] = 0
         for i in range(len(sums)):
             square += sums[i] * sums[i]
         scale = np.float32(1) / np.sqrt(square)
         for i in range(len(sums)):
             sums[i] = np.sqrt(sums[i] * scale)
+        sums[had] = np.minimum(np.sqrt(kept * scale), own)

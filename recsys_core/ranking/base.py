@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from recsys_core.arrays import Floats, State
+from recsys_core.data.history import History
 from recsys_core.data.positives import divided
 from recsys_core.errors import InputError
 from recsys_core.evaluation.gains import K, gains
@@ -31,7 +32,16 @@ class Feedback:
     on_epoch: Callable[[], object] = lambda: None
     cache_bytes: float = 100e6
     """Room for fitted models that others may build on. The latest is always kept."""
+    rows: History | None = None
+    """The log behind `train`, if it has times or rows that are not positives."""
     _cache: dict[tuple["Ranker", int], Learned] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def trial(cls, train: History, held: History) -> Self:
+        """Validation on those positives of `held` whose user and item are in `train`."""
+        users, items = np.diff(train.seen.indptr) > 0, popularity(train.seen) > 0
+        valid = held.take(users[held.user] & items[held.item]).positives
+        return cls(train.positives, valid, rows=train)
 
     def fitted(self, ranker: "Ranker", seed: int) -> Learned:
         """`ranker.fit` on this data, cached, since several rankers build on one model.
@@ -45,6 +55,10 @@ class Feedback:
         return learned
 
     @cached_property
+    def history(self) -> History:
+        return History.of_pairs(self.train, self.train) if self.rows is None else self.rows
+
+    @cached_property
     def valid_users(self) -> NDArray[np.int64]:
         """The users with a validation positive, in a fixed random order."""
         assert self.valid is not None
@@ -53,7 +67,8 @@ class Feedback:
     def ndcg(self, scores: Scores, users: int = STOPPING_USERS) -> float:
         """Validation NDCG@20 of a fixed random sample of users."""
         sample = self.valid_users[:users]
-        return float(gains(top_k(scores, sample, self.train, K)[0], sample, self.valid)[0].mean())
+        top = top_k(scores, sample, self.history.seen, K)[0]
+        return float(gains(top, sample, self.valid)[0].mean())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +76,7 @@ class Ranker(Settings):
     """A ranker's settings. One that is not `seeded` gives the same model for every seed.
 
     A ranker never sees an unknown id. `FittedRanker` gives such a pair no score, and an unknown
-    user the items with the most rows.
+    user what is popular.
     """
 
     seeded: ClassVar[bool] = True
@@ -71,6 +86,16 @@ class Ranker(Settings):
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         raise NotImplementedError
+
+    def for_users(self, state: State, history: History) -> State:
+        """The state for the users of another history, over the same items, with no refit."""
+        raise InputError(
+            "this model cannot serve from a history; refit it, or use blend, als or ease"
+        )
+
+    def for_time(self, state: State, history: History, time: float) -> State | None:
+        """The state as of a time, or for any time if that is NaN. None if it does not use time."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,9 @@
 """Fit a ranker to a user's log, and use it under their own ids."""
 
+import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,31 +12,53 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from recsys_core.arrays import Floats
-from recsys_core.data.cells import Cells, Coding, warn_unknown
+from recsys_core.data.cells import UNKNOWN, Cells, Coding, codes_of, warn_unknown
 from recsys_core.data.clock import Clock
+from recsys_core.data.history import History
 from recsys_core.data.log import Log
+from recsys_core.data.meaning import Meaning
 from recsys_core.data.positives import chosen_threshold, coded, is_positive, liked
-from recsys_core.data.reading import LogSource, read_pairs
-from recsys_core.errors import InputError
-from recsys_core.evaluation.lists import Scores, blocks, recommendations
+from recsys_core.data.reading import LogSource, read_held_out, read_pairs, read_time
+from recsys_core.data.side_tables import ItemSource
+from recsys_core.errors import Fallback, InputError
+from recsys_core.evaluation.lists import (
+    ANY,
+    Scores,
+    asked_users,
+    blocks,
+    candidates,
+    recommendations,
+)
 from recsys_core.learning import Learned
-from recsys_core.ranking.base import Feedback, Ranker
-from recsys_core.ranking.registry import build
+from recsys_core.ranking.base import Feedback, Ranker, popularity
+from recsys_core.ranking.blend import Blend
+from recsys_core.ranking.migration import migrated_blend
+from recsys_core.ranking.recent import popular_now
+from recsys_core.ranking.registry import build, ranker_class
+from recsys_core.ranking.timeline import until
 from recsys_core.settings import class_name
 from recsys_core.storage import ModelFile
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedRanker:
-    """A ranker from `fit` or `load`. `seen` holds its log's pairs; `positives` trained it."""
+    """A ranker from `fit` or `load`, with the `history` that trained it."""
 
     model: str
     ranker: Ranker
     coding: Coding
     learned: Learned
-    seen: csr_array
-    positives: csr_array
+    history: History
     threshold: float | None
+
+    @property
+    def seen(self) -> csr_array:
+        """The pairs of its log."""
+        return self.history.seen
+
+    @property
+    def positives(self) -> csr_array:
+        return self.history.positives
 
     def __repr__(self) -> str:
         users, items = self.seen.shape
@@ -70,13 +93,72 @@ class FittedRanker:
         """A score for each row, in order, which compares items for one user. NaN if unknown."""
         return self.score(warn_unknown(self.cells(pairs, **reading), "no score"))
 
+    def seconds(self, at: object) -> float:
+        """The time that `at` names; NaN for any time."""
+        if at is None or at == ANY:
+            return np.inf if at is None else np.nan
+        time = read_time(at, self.coding.clock.zone).timestamp
+        assert time is not None
+        return float(time[0])
+
+    def more_rows(self, rows: LogSource, **reading: Any) -> Log:
+        """Read rows whose values mean what those of its log did."""
+        meaning = Meaning("none", self.threshold)
+        return read_held_out(rows, meaning, **{"zone": self.coding.clock.zone} | reading)
+
+    def _with(self, log: Log, users: Iterable[object]) -> tuple[Coding, History]:
+        """Those of these users who have a known item: their rows so far, and then the log's."""
+        if lacking := int((self.coding.cells(log).item == UNKNOWN).sum()):
+            text = f"the model lacks the item of {lacking:,} of the history's {len(log):,} rows"
+            warnings.warn(f"{text}; those rows are left out", Fallback, 3)
+        asked = asked_users(users)
+        stored = codes_of(self.coding.user_ids, asked.user_ids)
+        coding = replace(self.coding, user_ids=asked.user_ids)
+        rows = self.history.of_users(stored).followed_by(History.of(log, coding, self.threshold))
+        kept = np.unique(rows.user)
+        assert asked.originals is not None
+        labels = asked.originals[0][kept], self.coding.labels[1]
+        return replace(coding, user_ids=asked.user_ids[kept], originals=labels), rows.of_users(kept)
+
     def recommend(
-        self, k: int = 20, users: Iterable[object] | None = None, at: object = None
+        self,
+        k: int = 20,
+        users: Iterable[object] | None = None,
+        at: object = None,
+        *,
+        history: LogSource | None = None,
+        items: ItemSource | None = None,
+        repeats: bool = False,
     ) -> pd.DataFrame:
-        """Each user's `k` best items that the log lacks: user, rank, item and score."""
+        """Each user's `k` best items: user, rank, item and score.
+
+        Args:
+            users: by default all of the log's, or of `history`.
+            at: by default just after the log ends. An earlier time gives the trends and the items
+                of that time, and "any" gives lists for no particular time.
+            history: more rows, of new users or known ones. They are used with no refit.
+            items: the only candidates, as ids or a table.
+            repeats: whether a list may hold what its user already had.
+        """
+        ranker, state, coding, rows = self.ranker, self.learned.state, self.coding, self.history
+        allowed, so_far = candidates(coding, items), rows
         if at is not None:
-            raise InputError(f"{self.model} does not model time; leave out --at (at=)")
-        return recommendations(self._scores, self.coding, self.seen, k, users)
+            so_far = until(rows, time := self.seconds(at))
+            if rows.timed and not so_far.timed:
+                raise InputError(f"--at (at=) is {at!r}, and the log had hardly begun by then")
+            if (timely := ranker.for_time(state, rows, time)) is None and not np.isnan(time):
+                raise InputError(f"{self.model} does not model time; leave out --at (at=)")
+            state, allowed = timely or state, allowed & (popularity(so_far.seen) > 0)
+        if history is not None:
+            log = self.more_rows(history)
+            users = log.to_frame()["user"].unique() if users is None else users
+            coding, rows = self._with(log, users := asked_users(users).to_frame()["user"])
+            state = ranker.for_users(state, rows)
+        usual = state is self.learned.state and history is None
+        scores = self._scores if usual else ranker.scorer(state, rows.positives)
+        masked = csr_array(rows.shape) if repeats else rows.seen
+        popular = partial(popularity, self.seen) if at == ANY else partial(popular_now, so_far)
+        return recommendations(scores, coding, masked, k, users, allowed, popular)
 
     def save(self, path: str | Path) -> None:
         """Write one file that holds everything `load` needs."""
@@ -89,17 +171,19 @@ class FittedRanker:
             "run": {"epoch": self.learned.epoch, "stop": self.learned.stop},
         }
         pairs = {"seen": self.seen, "positives": self.positives}
-        return ModelFile(self.model, self.coding, self.learned.state, pairs, about)
+        times = self.history.time if self.history.timed else None
+        return ModelFile(self.model, self.coding, self.learned.state, pairs, about, times)
 
     @classmethod
     def restored(cls, saved: ModelFile, model: str | type) -> Self:
+        if saved.format < 3 and issubclass(ranker_class(model), Blend):
+            saved = migrated_blend(saved)
         return cls(
             saved.model,
             build(model, saved.about["settings"]),
             saved.coding,
             Learned(saved.state, **saved.about["run"]),
-            saved.pairs["seen"],
-            saved.pairs["positives"],
+            History.of_pairs(saved.pairs["seen"], saved.pairs["positives"], saved.times),
             saved.about["threshold"],
         )
 
@@ -116,16 +200,18 @@ def fit_ranker(
     model: str | type,
     valid: Log | None,
     threshold: float | None,
+    zone: str,
     seed: int,
     on_epoch: Callable[[], object],
     settings: dict[str, Any],
 ) -> FittedRanker:
-    ranker, coding = build(model, settings), Coding.of(log, Clock())
+    ranker, coding = build(model, settings), Coding.of(log, Clock(zone=zone))
     ranker.check_memory(log)
     threshold = chosen_threshold(log, threshold)
-    seen, positives = coded(log, coding), coded(liked(log, threshold), coding)
+    liked(log, threshold)  # refuses a log without positives
+    rows = History.of(log, coding, threshold)
     held = None if valid is None else new_positives(valid, log, threshold)
     if held is not None and not held.nnz:
         raise InputError("no validation positive is a new pair of a known user and item")
-    learned = Feedback(positives, held, on_epoch).fitted(ranker, seed)
-    return FittedRanker(class_name(model), ranker, coding, learned, seen, positives, threshold)
+    learned = Feedback(rows.positives, held, on_epoch, rows=rows).fitted(ranker, seed)
+    return FittedRanker(class_name(model), ranker, coding, learned, rows, threshold)

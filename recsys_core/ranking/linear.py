@@ -8,9 +8,10 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from recsys_core.arrays import Floats, State
+from recsys_core.data.history import History
 from recsys_core.errors import Diverged, InputError
 from recsys_core.evaluation.lists import Scores, blocks
-from recsys_core.kernels.als import improve
+from recsys_core.kernels.als import fold_in, improve
 from recsys_core.kernels.simd import table
 from recsys_core.learning import Learned, Learner
 from recsys_core.ranking.base import Feedback, Iterative, Ranker, dot_scores, popularity
@@ -30,6 +31,9 @@ class Popular(Ranker):
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         return lambda users: np.tile(state["counts"], (len(users), 1))
+
+    def for_users(self, state: State, history: History) -> State:
+        return state
 
 
 class ALSLearner:
@@ -73,6 +77,9 @@ class ALS(Iterative):
     def scorer(self, state: State, train: csr_array) -> Scores:
         return dot_scores(state)
 
+    def for_users(self, state: State, history: History) -> State:
+        return state | {"user": fold_in(state["item"], history.positives, self.alpha, self.reg)}
+
 
 def item_regressions(train: csr_array, reg: float | Floats) -> Floats:
     """The weight of each item (row) in the regression of each other (column) on the rest."""
@@ -113,3 +120,6 @@ class EASE(Ranker):
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         return lambda users: train[users] @ state["weights"]
+
+    def for_users(self, state: State, history: History) -> State:
+        return state

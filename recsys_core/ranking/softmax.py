@@ -1,40 +1,88 @@
-"""Fit the weights of a softmax over each user's items, by Newton's method."""
+"""Fit a softmax over each user's items, whose logit is a quadratic z W z, by Newton's method."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recsys_core.arrays import Floats
 
-RIDGE = 3.0  # pulls each weight, in units of its term's spread, to where it started
-STEPS = 25
+STEPS = 15
+DRAWS = 8  # of each user's candidates, which estimate the curvature
 
 
-def fit_softmax(terms: Floats, shares: NDArray, hits: NDArray, start: Floats) -> Floats:
-    """Minimise Σ_uc hits_uc (ln Σ_j shares_uj exp(w . terms_uj) - w . terms_uc), plus a ridge.
+class Choices(NamedTuple):
+    """Each is users x candidates. `z` has a last axis of features."""
 
-    `shares` and `hits` are users x candidates, and `terms` has one such array for each weight.
+    z: Floats
+    shares: NDArray
+    """How many items a candidate stands for in the softmax's sum."""
+    hits: NDArray
+
+
+def joined(parts: list[Choices]) -> Choices:
+    return Choices(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _standardiser(z: Floats, constant: int) -> Floats:
+    """The matrix A for which z A has means of 0 and variances of 1, and keeps its constant."""
+    sample = z[:: 1 + len(z) // 50_000].astype(float)
+    matrix = np.diag(1 / np.sqrt(sample.var(axis=0) + 1e-4))
+    matrix[constant] = -sample.mean(axis=0) @ matrix
+    matrix[constant, constant] = 1
+    return matrix.astype(np.float32)
+
+
+def fit_softmax(
+    choices: Choices, slopes: Floats, constant: int, ridges: tuple[float, float], seed: int
+) -> Floats:
+    """The W that minimises Σ_uc hits_uc (ln Σ_j shares_uj exp(z_uj W z_uj) - z_uc W z_uc) + ridge.
+
+    The feature at `constant` is 1. The search starts from the logit `slopes` . z, and `ridges` pull
+    the slopes, and the products, of the standardised z back to there.
     """
-    flat, mass = terms.reshape(len(start), -1), hits.sum(axis=1)
-    wanted = flat[:, np.flatnonzero(hits)] @ hits[hits > 0]
-    ridge = RIDGE * (flat[:, :: 1 + flat.shape[1] // 20_000].var(axis=1, dtype=float) + 1e-3)
-    offset = np.log(shares.clip(1e-30), dtype=np.float32)
+    (users, candidates, size), (_, shares, hits) = choices.z.shape, choices
+    scale = _standardiser(choices.z[(shares > 0) & (shares <= 1)], constant)
+    z, (a, b) = choices.z.reshape(-1, size) @ scale, np.triu_indices(size)
+    mass, offset = hits.sum(axis=1), np.log(shares.clip(1e-30), dtype=np.float32)
+
+    def moments(rows: Floats, weight: NDArray) -> NDArray:
+        return ((rows * weight.astype(np.float32).reshape(-1, 1)).T @ rows)[a, b]
+
+    def square(weights: NDArray) -> Floats:
+        found = np.zeros((size, size), np.float32)
+        found[a, b] = weights
+        return found
+
+    linear = (a == constant) != (b == constant)
+    start = linear * (slopes / scale.diagonal())[np.where(a == constant, b, a)].astype(float)
+    ridge = np.where(linear, *ridges)
+    wanted = moments(z[np.flatnonzero(hits)], hits[hits > 0])
 
     def loss(weights: NDArray) -> tuple[float, Floats]:
-        logit = (weights.astype(np.float32) @ flat).reshape(shares.shape) + offset
+        logit = np.einsum("nd,nd->n", z @ square(weights), z).reshape(shares.shape) + offset
         top = logit.max(axis=1, keepdims=True)
         odds = np.exp((logit - top).clip(-60))
         total = odds.sum(axis=1, keepdims=True)
         value = mass @ (np.log(total) + top)[:, 0] - weights @ wanted
         return value + ridge @ (weights - start) ** 2 / 2, odds / total
 
-    weights = start.astype(float)
+    quantiles = (np.arange(DRAWS) + np.random.default_rng(seed).random((users, 1))) / DRAWS
+
+    def curvature(chance: Floats) -> NDArray:
+        drawn = (chance.cumsum(axis=1)[:, None, :-1] < quantiles[..., None]).sum(axis=2)
+        rows = z[drawn + candidates * np.arange(users)[:, None]]
+        terms = rows[..., a] * rows[..., b]
+        terms -= terms.mean(axis=1, keepdims=True)
+        terms *= np.sqrt(mass / (DRAWS - 1), dtype=np.float32)[:, None, None]
+        flat = terms.reshape(-1, len(a))
+        return flat.T @ flat + np.diag(ridge)
+
+    weights = start
     value, chance = loss(weights)
     for _ in range(STEPS):
-        means = np.einsum("tuc,uc->tu", terms, chance)
-        scaled = flat * np.sqrt(chance * mass[:, None], dtype=np.float32).ravel()
-        curvature = scaled @ scaled.T - (means * mass) @ means.T + np.diag(ridge)
-        slope = means @ mass - wanted + ridge * (weights - start)
-        step = np.linalg.solve(curvature, slope)
+        slope = moments(z, chance * mass[:, None]) - wanted + ridge * (weights - start)
+        step = np.linalg.solve(curvature(chance), slope)
         gain = step @ slope
         # Halve a step that makes the loss worse.
         while (tried := loss(weights - step))[0] > value and step @ slope > 1e-3:
@@ -42,4 +90,4 @@ def fit_softmax(terms: Floats, shares: NDArray, hits: NDArray, start: Floats) ->
         weights, (value, chance) = weights - step, tried
         if gain < 1:  # in log-likelihood, and so far below the weights' sampling error
             break
-    return weights.astype(np.float32)
+    return scale @ square(weights) @ scale.T

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,9 +13,10 @@ from scipy.sparse import csr_array
 from recsys_core.arrays import Codes, Floats
 from recsys_core.data.cells import Cells, Coding, warn_unknown
 from recsys_core.data.clock import ANY_TIME
-from recsys_core.data.reading import LogSource, read_pairs
+from recsys_core.data.reading import LogSource, read_pairs, read_time
+from recsys_core.data.side_tables import ItemSource
 from recsys_core.errors import InputError
-from recsys_core.evaluation.lists import recommendations
+from recsys_core.evaluation.lists import ANY, candidates, recommendations
 from recsys_core.learning import Learned
 from recsys_core.rating.predictor import Predictor, Scale
 from recsys_core.rating.registry import Method
@@ -89,21 +90,25 @@ class Fitted:
         found = self.predictor.interval(self.cells(pairs, **reading), level)
         return pd.DataFrame(dict(zip(("low", "high", "chance"), found, strict=True)))
 
-    def moment(self, at: object) -> Cells:
-        """One cell that has this time, and no known user or item."""
-        try:
-            return self.cells(pd.DataFrame({"user": ["-"], "item": ["-"], "timestamp": [at]}))
-        except InputError:
-            raise InputError(f"--at (at=) takes a time such as 2024-01-31, not {at!r}") from None
-
     def recommend(
-        self, k: int = 20, users: Iterable[object] | None = None, at: object = None
+        self,
+        k: int = 20,
+        users: Iterable[object] | None = None,
+        at: object = None,
+        *,
+        history: LogSource | None = None,
+        items: ItemSource | None = None,
+        repeats: bool = False,
     ) -> pd.DataFrame:
         """Each user's `k` best unrated items at the time `at`: user, rank, item and score.
 
         Scores are not clipped to the rating range, so the best items do not tie at its top.
+        `items` and `repeats` are as for a ranker. Only a ranker takes a `history`.
         """
-        now, scale, shape = self.moment(at), self.predictor.scale, self.coding.shape
+        if history is not None:
+            raise InputError(f"{self.model} cannot serve from a history; use the default model")
+        now = self.coding.cells(read_time(None if at == ANY else at, self.coding.clock.zone))
+        scale, shape = self.predictor.scale, self.coding.shape
         times = range(shape[2]) if now.time[0] == ANY_TIME else now.time
 
         def scores(codes: Codes) -> Floats:
@@ -114,7 +119,9 @@ class Fitted:
             total = reduce(np.add, map(self._grid, visits))
             return total * np.float32(scale.spread / len(times)) + scale.mean
 
-        return recommendations(scores, self.coding, self.seen, k, users)
+        masked = csr_array(self.seen.shape) if repeats else self.seen
+        allowed, popular = candidates(self.coding, items), partial(self.seen.sum, axis=0)
+        return recommendations(scores, self.coding, masked, k, users, allowed, popular)
 
     def save(self, path: str | Path) -> None:
         """Write one file that holds everything `load` needs."""

@@ -6,15 +6,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from recsys_book.datasets import recipes
-from recsys_book.datasets.ranking_recipes import CORES, ranking_split
+from recsys_book.datasets.ranking_recipes import (
+    CORES,
+    LEADERBOARDS,
+    leaderboard_split,
+    ranking_split,
+)
 from recsys_book.datasets.simulator import World
 from recsys_book.datasets.sources import under
 from recsys_book.datasets.splits import RankingSplit, described_split, skewed
-from recsys_core.data.cells import Split
+from recsys_core.data.cells import Coding, Split
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
 from recsys_core.data.positives import liked
+from recsys_core.data.splits import hold_out
 from recsys_core.errors import InputError
 
 SIMULATOR = "Simulator"
@@ -23,11 +31,15 @@ NAMES = (
     *recipes.RELEASES,
     *(name + AUTHORS for name in recipes.RELEASES),
     "Coat",
+    recipes.SMALL,
     *CORES,
+    *LEADERBOARDS,
     SIMULATOR,
 )
 SIZES = {"ML-1M": 500_000, "Amazon": 60_000, "Food": 300_000, "Coat": 6_000}
 SIZES |= {"CDs & Vinyl": 200_000, "Yelp": 230_000, "KuaiRec": 580_000}
+SIZES |= {recipes.SMALL: 50_000, "Gowalla": 810_000, "AmazonCDs_m1": 600_000}
+LEAST_ROWS = {"Amazon": 3, "Food": 10}  # of an item, in a log that is `cut`
 
 
 @lru_cache(maxsize=2)
@@ -45,6 +57,7 @@ class Dataset:
     `described` asks for the split of the paper's section 5.1, which a user's log always gets.
     `rho` and `size` thin the training rows as in Table 3. `dials` set the simulated world.
     `every_row` trains ML-1M on all that its held-out files leave, and not on two thirds of that.
+    `cut` holds out a tenth of the whole log, by "time" or at "random".
     """
 
     name: str
@@ -54,6 +67,7 @@ class Dataset:
     size: int | None = None
     dials: dict[str, Any] = field(default_factory=dict)
     every_row: bool = False
+    cut: str = ""
 
     def __post_init__(self) -> None:
         if self.time not in ("S1", "S2"):
@@ -78,8 +92,8 @@ class Dataset:
             return ""
         if self.name not in NAMES:
             return self._own()[1][:16]
-        if self.name in CORES:
-            files = under(CORES[self.name][0])
+        if recipe := CORES.get(self.name) or LEADERBOARDS.get(self.name):
+            files = under(recipe[0])
         else:
             files = recipes.pinned_files(self._release)
         pins = "".join(str(file.sha256) for file in files)
@@ -95,19 +109,34 @@ class Dataset:
 
     def whole(self) -> tuple[Log, Clock]:
         """Every row before any split, and the clock of this time setting."""
-        if self.name in CORES:
+        if self.name in CORES or self.name in LEADERBOARDS:
             raise InputError(f"{self.name} has no ratings; it serves the ranking experiments")
         if self._release in recipes.RELEASES:
             clock = recipes.RELEASES[self._release].clock(self.time)
             return recipes.whole_log(self._release)[0], clock
         if self.name == "Coat":
             log = recipes.coat_split()[0]
+        elif self.name == recipes.SMALL:
+            log = recipes.whole_log(self.name)[0]
         else:
             log = World(**self.dials).log() if self.name == SIMULATOR else self._own()[0]
         return log, Clock.of(log, "bins" if self.time == "S1" else "weekday")
 
+    def parts(self) -> tuple[Log, Log]:
+        """The rows to train on and the test: a leaderboard's own, or those of `cut`."""
+        if self.name in LEADERBOARDS:
+            return leaderboard_split(self.name)
+        log = self.log()
+        log = log.take(np.bincount(log.item)[log.item] >= LEAST_ROWS.get(self.name, 1))
+        return hold_out(log, 0.1, by="time" if self.cut == "time" else "random")
+
     def logs(self) -> tuple[Log, Log, Log, Clock]:
         """The training, validation and test logs, and their clock."""
+        if self.cut:
+            rest, test = self.parts()
+            train, valid = hold_out(rest, 0.1)
+            known = Coding.of(train, Clock()).cells(test).known
+            return train, valid, test.take(known), Clock.of(train)
         if self.name.endswith(AUTHORS) and self.name in NAMES and not self.described:
             clock = recipes.RELEASES[self._release].clock(self.time)
             train, valid, test = recipes.released_split(self._release, self.time)
@@ -124,7 +153,7 @@ class Dataset:
         return train, valid, test, clock
 
     def load(self) -> Split:
-        if self.name == SIMULATOR and not self.described and self.rho is None:
+        if self.name == SIMULATOR and not (self.described or self.cut) and self.rho is None:
             return World(**self.dials).split()
         return Split.of(*self.logs())
 

@@ -15,6 +15,12 @@ CORES = {
     "KuaiRec": ("kuairec/", 11, 11),
 }
 
+# The public leaderboards' splits: each one's folder, and the files that train.
+LEADERBOARDS = {
+    "Gowalla": ("gowalla/", ("train.txt", "valid.txt")),
+    "AmazonCDs_m1": ("amazon-cds-m1/", ("train.txt",)),
+}
+
 
 def _lines(*files: str, skip: int = 0) -> list[list[str]]:
     texts = (sources()[file].fetch().read_text() for file in files)
@@ -27,6 +33,12 @@ def _by_user(lines: list[list[str]]) -> pd.DataFrame:
 
 def _log(pairs: pd.DataFrame) -> Log:
     return Log.from_frame(pairs.set_axis(["user", "item"], axis=1)).without_repeats()
+
+
+def leaderboard_split(name: str) -> tuple[Log, Log]:
+    folder, files = LEADERBOARDS[name]
+    train, test = (_lines(*(folder + file for file in part)) for part in (files, ["test.txt"]))
+    return _log(_by_user(train)), _log(_by_user(test))
 
 
 def ranking_split(name: str) -> RankingSplit:

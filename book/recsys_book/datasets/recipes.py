@@ -1,5 +1,6 @@
 """How the raw files of each named rating data set become logs."""
 
+import hashlib
 import io
 import zipfile
 from dataclasses import dataclass
@@ -23,6 +24,14 @@ ML1M_REBUILT = Source(
     "ml-1m/ratings.dat", "", "e470522748accf6f96a6cc496b2d077d6183f157be755dae7ca08c39eb4c00e4"
 )
 ML1M_ARCHIVE = "ml-1m/ml-1m.zip"
+# No hash is known for this archive, so its ratings are checked, whatever their line ends.
+SMALL = "ml-latest-small"
+SMALL_ARCHIVE = Source(
+    f"{SMALL}/{SMALL}.zip", f"https://files.grouplens.org/datasets/movielens/{SMALL}.zip", None
+)
+SMALL_RATINGS = Source(
+    f"{SMALL}/ratings.csv", "", "80da8b3393dae325bbba5a31f291a6ba55d8d4f4396de3c456f2c1635b1b70e8"
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,8 @@ RELEASES = {
 
 def pinned_files(name: str) -> list[Source]:
     """The downloadable files that a named data set is made from."""
+    if name == SMALL:
+        return [SMALL_RATINGS]
     prefix = "coat/" if name == "Coat" else RELEASES[name].prefix
     files = under(prefix)
     return [*files, sources()[ML1M_ARCHIVE]] if name == "ML-1M" else files
@@ -96,12 +107,25 @@ def ml1m() -> tuple[pd.DataFrame, str]:
         ) from error
 
 
+def _small() -> pd.DataFrame:
+    if path := SMALL_RATINGS.local():
+        text = path.read_bytes()
+    else:
+        with zipfile.ZipFile(SMALL_ARCHIVE.fetch()) as archive:
+            text = archive.read(SMALL_RATINGS.file)
+    if hashlib.sha256(text.replace(b"\r", b"")).hexdigest() != SMALL_RATINGS.sha256:
+        raise DataUnavailable(f"this {SMALL} is not the edition of September 2018")
+    return pd.read_csv(io.BytesIO(text), header=0, names=COLUMNS)
+
+
 @lru_cache(maxsize=3)
 def whole_log(name: str) -> tuple[Log, str]:
     """Every rating of the data set that we can reach, and its variant."""
     if name == "ML-1M":
         frame, variant = ml1m()
         return Log.from_frame(frame), variant
+    if name == SMALL:
+        return Log.from_frame(_small()), ""
     frame = pd.concat([_inter(source) for source in pinned_files(name)])
     return Log.from_frame(frame.drop_duplicates(["user", "item"])), ""
 

@@ -5,15 +5,18 @@ from importlib.util import find_spec
 from typing import Any
 
 from recsys_book.datasets.dataset import SIMULATOR, Dataset
+from recsys_book.datasets.ranking_recipes import LEADERBOARDS
 from recsys_book.experiments import cdtr, cfboost
 from recsys_book.experiments.audit_run import AuditRun
-from recsys_book.experiments.cfboost import RankingRow, ranking_row
+from recsys_book.experiments.cfboost import HalfBlockRow, RankingRow, ranking_row
+from recsys_book.experiments.default_run import DefaultRun
 from recsys_book.experiments.flipped_run import FlippedRow
 from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.ranking_run import RIVALS
 from recsys_book.experiments.rows import Row
 from recsys_core.ranking.blend import FASTEST
-from recsys_core.ranking.members import MEMBERS
+from recsys_core.ranking.members import NEIGHBOURLY
+from recsys_core.ranking.registry import TITLES
 
 BAYES, BLEND = "Bayes", "Blend"
 NORMALISED, LESS_POPULAR, FLIPPED = "Normalised EASE", "Average less log popularity", "myFM"
@@ -26,6 +29,8 @@ PARTS: dict[str, dict[str, Any]] = {
     "ordinal chain alone": {"link": "ordinal"},
     "linear chain alone": {"link": "linear"},
 }
+STATIC = (*NEIGHBOURLY, "als", "svd")  # the members of a log without times or ratings
+BROAD: dict[str, Any] = {"members": "hop", "judges": 0, "tail": 0.0}
 TAILS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 
 
@@ -94,16 +99,34 @@ def dial(plan: Plan) -> list[Row]:
 
 def members(plan: Plan) -> list[Row]:
     variants: dict[str, dict[str, Any]] = {BLEND: {}, "No tail bonus": {"tail": 0.0}}
-    for name in MEMBERS:
-        variants[f"Without {name}"] = {"members": " ".join(m for m in MEMBERS if m != name)}
+    for name in STATIC:
+        variants[f"Without {name}"] = {"members": " ".join(m for m in STATIC if m != name)}
     variants |= {
-        "Sparse members alone": {"members": "ridge cosine"},
+        "Sparse members alone": {"members": " ".join(NEIGHBOURLY)},
         "Equal weights, no bonus": {"judges": 0, "tail": 0.0},
         "Fastest setting": FASTEST,
     }
     splits = plan.data(cfboost.CDS)
     return [
         _blend(plan, data, name, **fixed) for data in splits for name, fixed in variants.items()
+    ]
+
+
+def leaderboards(plan: Plan) -> list[DefaultRun]:
+    return [DefaultRun(data, "tails") for data in plan.data(*LEADERBOARDS)]
+
+
+def block(plan: Plan) -> list[Row]:
+    """Blend, and the two rows that it is held to, on the half of the users that no design saw."""
+    rows: list[Row] = []
+    for data in plan.data("KuaiRec"):
+        rows += [ranking_row(plan, data, TITLES[name], name) for name in ("popular", "logistic-mf")]
+        variants = {BLEND: {}, "No tail bonus": {"tail": 0.0}, "`hop` alone": BROAD}
+        rows += [_blend(plan, data, name, **fixed) for name, fixed in variants.items()]
+    starts = [row if row.space() else None for row in rows]
+    return [
+        replace(HalfBlockRow(**vars(row)), start=start, trials=0)
+        for row, start in zip(rows, starts, strict=True)
     ]
 
 

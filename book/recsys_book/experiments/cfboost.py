@@ -7,7 +7,7 @@ from recsys_book.datasets.dataset import SIMULATOR, Dataset
 from recsys_book.experiments.axes_survey import AxesSurvey
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.plan import Plan
-from recsys_book.experiments.ranking_run import RIVALS, RankingRun, SampleRun
+from recsys_book.experiments.ranking_run import RIVALS, HalfBlockRun, RankingRun, SampleRun
 from recsys_book.experiments.records import Record
 from recsys_book.experiments.rows import Row
 from recsys_book.experiments.search import Search
@@ -63,6 +63,10 @@ class RankingRow(Row):
 
 class SampleRow(RankingRow):
     run = SampleRun
+
+
+class HalfBlockRow(RankingRow):
+    run = HalfBlockRun
 
 
 class MFMembersRow(RankingRow):

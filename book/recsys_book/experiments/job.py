@@ -79,8 +79,11 @@ class Job:
         """The stem of the file that holds this job's record."""
         data = self.data
         name = data.name if data.name in NAMES else f"log-{data.source()}"
-        shared = dict.fromkeys(("ranking", "sample", "axes"), "ranking") | {"audit": "audit"}
+        shared = dict.fromkeys(("ranking", "sample", "half-block", "axes"), "ranking") | {
+            "audit": "audit"
+        }
         setting = shared.get(self.kind, data.time)
+        setting = "future" if data.cut else "ranking" if self.kind == "default" else setting
         parts = [name, setting, "described" * data.described, "thinned" * (data.rho is not None)]
         return "-".join(filter(None, parts)).lower().replace(" & ", "-")
 

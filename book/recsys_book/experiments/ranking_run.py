@@ -62,12 +62,14 @@ def _fine(values: Doubles, axis: Doubles, groups: int) -> NDArray:
     return (sums / counts.clip(1)).round(4)
 
 
-def _block(scores: Scores, data: Positives) -> Record:
-    """The fully observed block: only its items are ranked."""
+def _block(scores: Scores, data: Positives, half: bool = False) -> Record:
+    """The fully observed block: only its items are ranked. `half` keeps a fixed half of its users."""
     split = data.split
     assert split.block is not None and split.block_items is not None
     truth, outside = split.block - split.block.multiply(split.train), ~split.block_items
     users = np.flatnonzero(np.diff(truth.indptr))
+    if half:
+        users = np.sort(np.random.default_rng(0).permutation(users)[len(users) // 2 :])
     top = top_k(lambda codes: np.where(outside, -np.inf, scores(codes)), users, split.train, K)[0]
     ndcg, mdg = gains(top, users, truth)
     found: dict[str, Any] = {
@@ -167,4 +169,17 @@ class SampleRun(RankingRun):
             if axis.startswith("user")
         }
         metrics = {"NDCG@20": ndcg.mean(), "users": len(users)}
+        return {"epoch": learned.epoch, "stop": learned.stop, "metrics": metrics, "arrays": arrays}
+
+
+@dataclass(frozen=True, eq=False)
+class HalfBlockRun(RankingRun):
+    """The block's scores for those of its users who had no part in the design of `blend`."""
+
+    kind: ClassVar[str] = "half-block"
+
+    def measure(self, cached: bool) -> Record:
+        learned, scores = self.fitted(data := positives(self.data), cached)
+        arrays = {} if data.split.block is None else _block(scores, data, half=True)
+        metrics = {"valid": data.feedback.ndcg(scores, TRIAL_USERS)}
         return {"epoch": learned.epoch, "stop": learned.stop, "metrics": metrics, "arrays": arrays}

@@ -21,10 +21,11 @@ REVISIONS = {
     "autoencoder": 1,
     "linear": 1,
     "als": 1,
-    "blend": 1,
+    "blend": 2,
     "bayes": 1,
     "axes": 1,
     "rivals": 1,
     "flipped": 1,
-    "audit": 3,
+    "audit": 4,
+    "future": 1,
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from recsys_book.experiments import beyond, cdtr, cfboost, protocol
+from recsys_book.experiments import beyond, cdtr, cfboost, future, protocol
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.records import Record, Store
@@ -18,6 +18,8 @@ SURVEYS: dict[str, Callable[[Plan], Sequence[Job]]] = {
     "cdtr_propensities": cdtr.propensities,
     "cfboost_datasets": cfboost.datasets,
     "beyond_audit": beyond.audit,
+    "beyond_leaderboards": beyond.leaderboards,
+    "future_histories": future.histories,
 }
 COMPARISONS: dict[str, Callable[[Plan], Sequence[Row]]] = {
     "cdtr_table1": cdtr.table1,
@@ -47,7 +49,12 @@ COMPARISONS: dict[str, Callable[[Plan], Sequence[Row]]] = {
     "beyond_myfm": beyond.flipped,
     "beyond_dial": beyond.dial,
     "beyond_members": beyond.members,
+    "beyond_block": beyond.block,
     "beyond_live": beyond.live,
+    "future_rankings": future.rankings,
+    "future_parts": future.parts,
+    "future_sasrec": future.sasrec,
+    "future_ratings": future.ratings,
 }
 EXPERIMENTS = [*SURVEYS, *COMPARISONS]
 Names = str | Sequence[str] | None

@@ -10,9 +10,11 @@ import numpy as np
 from recsys_book.datasets.dataset import Dataset
 from recsys_book.experiments.audit_run import AuditRun
 from recsys_book.experiments.axes_survey import AxesSurvey
+from recsys_book.experiments.default_run import DefaultRun
 from recsys_book.experiments.flipped_run import FlippedRun
+from recsys_book.experiments.future_run import FutureRun
 from recsys_book.experiments.job import Job
-from recsys_book.experiments.ranking_run import RankingRun, SampleRun
+from recsys_book.experiments.ranking_run import HalfBlockRun, RankingRun, SampleRun
 from recsys_book.experiments.rating_run import RatingRun
 from recsys_book.experiments.records import Record, Store, digest
 from recsys_book.experiments.released_run import ReleasedRun
@@ -28,8 +30,11 @@ KINDS: dict[str, type[Job]] = {
         FlippedRun,
         RankingRun,
         SampleRun,
+        HalfBlockRun,
         AxesSurvey,
         AuditRun,
+        FutureRun,
+        DefaultRun,
     )
 }
 # The largest gap in any of a record's figures: absolute below 1, relative above. On one kind of

@@ -52,7 +52,7 @@ def _key(name: object) -> str:
     return re.sub(r":(token|float)\s*$|[\W_]", "", text)
 
 
-def _matches(role: str, names: Sequence[object], options: Options) -> list[int]:
+def named(role: str, names: Sequence[object], options: Options) -> list[int]:
     """The columns that have the name given for `role`, or else one of its usual names."""
     keys = [_key(name) for name in names]
     given = options.columns[role]
@@ -119,12 +119,12 @@ def _kept(places: dict[str, int], options: Options) -> dict[str, int]:
 
 
 def names_both(cells: list[str], options: Options) -> bool:
-    return bool(_matches("user", cells, options) and _matches("item", cells, options))
+    return bool(named("user", cells, options) and named("item", cells, options))
 
 
 def names_a_table(cells: list[str], options: Options) -> bool:
     """Whether a header names a role other than the user, which a matrix may name too."""
-    return any(_matches(role, cells, options) for role in NAMES if role != "user")
+    return any(named(role, cells, options) for role in NAMES if role != "user")
 
 
 def header_place(head: list[Row], options: Options) -> int | None:
@@ -135,7 +135,7 @@ def header_place(head: list[Row], options: Options) -> int | None:
     for place, (_, cells) in enumerate(head):
         if any(NUMBER.fullmatch(cell.strip()) for cell in cells):
             break
-        if len(cells) > 1 and any(_matches(role, cells, options) for role in NAMES):
+        if len(cells) > 1 and any(named(role, cells, options) for role in NAMES):
             return place
     return None
 
@@ -154,7 +154,7 @@ def by_name(names: Sequence[object], head: list[Row], options: Options) -> dict[
     for role, given in options.columns.items():
         if role in places or _left_out(role, options):
             continue
-        found = _matches(role, names, options)
+        found = named(role, names, options)
         if not found and given is None and role in WORDS:
             found = _by_word(role, names, head, {*places.values()})
         if len(found) > 1:

@@ -1,4 +1,4 @@
-"""Logs with a line for each user: lists of items, and users x items matrices."""
+"""Tables without a row for each pair: users' lists, users x items matrices, and bare items."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recsys_core.data.reader import values
-from recsys_core.data.reader.columns import Row
+from recsys_core.data.reader.columns import HEAD, Row, named
 from recsys_core.data.reader.options import Options, shown
 from recsys_core.data.reader.unpacking import check_size
 from recsys_core.errors import InputError
@@ -103,3 +103,16 @@ def labelled(rows: Iterable[Row]) -> tuple[pd.DataFrame, np.ndarray]:
     if not (all(names) and len(set(names)) == len(names) and not values.is_number(first[0])):
         return matrix, lines
     return matrix.iloc[top + 1 :].set_index(0).set_axis(names, axis=1), lines[top + 1 :]
+
+
+def from_items(rows: Iterable[Row], headed: bool = False) -> pd.DataFrame:
+    """The column under a usual name for items, or else the only one."""
+    lines = list(rows)
+    headers = ((n, named("item", cells, Options())) for n, (_, cells) in enumerate(lines[:HEAD]))
+    start, places = next((header for header in headers if header[1]), (int(headed) - 1, []))
+    body = lines[start + 1 :]
+    if len(places) > 1 or not places and any(filled([*map(str, row)]) > 1 for _, row in body):
+        raise InputError("give one id a line, or head one column with the name item")
+    place = places[0] if places else 0
+    ids = {line: cells[place] if place < len(cells) else "" for line, cells in body}
+    return pd.DataFrame({"item": pd.Series(ids, dtype=object)}).rename_axis("line")

@@ -10,7 +10,7 @@ SKIP = "; --skip-bad-rows (skip_bad_rows=) drops and counts such rows"
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `read_log`. `pairs` is set when the rows are to be predicted."""
+    """The arguments of `read_log`. `pairs` is for rows to predict, and `items_only` for ids."""
 
     user: str | int | None = None
     item: str | int | None = None
@@ -27,6 +27,7 @@ class Options:
     layout: str = "rows"
     skip_bad_rows: bool = False
     pairs: bool = False
+    items_only: bool = False
 
     def __post_init__(self) -> None:
         Clock(zone=self.zone)  # refuses an unknown zone

@@ -109,6 +109,8 @@ def from_file(path: Path, options: Options) -> pd.DataFrame:
 
 
 def from_frame(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    if options.items_only:
+        return layouts.from_items(enumerate([list(frame), *frame.to_numpy(object).tolist()]), True)
     if options.layout == "matrix":
         return layouts.from_matrix(frame, np.arange(1, len(frame) + 1), options)
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
@@ -126,6 +128,8 @@ def from_frame(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
 
 
 def _from_rows(rows: Iterator[Row], options: Options, file: TextFile | None = None) -> pd.DataFrame:
+    if options.items_only:
+        return layouts.from_items(row for row in rows if filled(row[1]))
     if options.layout == "lists":
         return layouts.from_lists(rows)
     if options.layout == "matrix":
