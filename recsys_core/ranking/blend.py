@@ -21,7 +21,7 @@ from recsys_core.ranking.tail import bonus, item_worth, user_worth
 from recsys_core.settings import number
 
 FASTEST = {"members": "ridge", "judges": 0, "tail": 0.0}
-GAPS = 0.05  # the share of the rows that tuning holds out at random
+GAPS = 0.1  # of the rows are held out at random for tuning; half as many where the latest are too
 # Where few users come back, those rows steady the weights for the future. A sample of users' rows
 # count as this many hits, and at most as twice the latest ones.
 STEADYING_USERS, STEADYING_HITS = 1000, 30
@@ -77,10 +77,10 @@ class Blend(Ranker):
             return data, None
         if past.timed:
             past, future = timeline.past_and_future(past)
-        gaps = np.random.default_rng(seed).random(len(past)) < GAPS
+        gaps = np.random.default_rng(seed).random(len(past)) < GAPS / (2 if future else 1)
         if not (kept := past.take(~gaps)).liked.any() or kept.timed != data.history.timed:
             return data, None
-        return Feedback.trial(kept, past.take(gaps)), future and Feedback.trial(kept, future)
+        return Feedback.trial(kept, past.take(gaps)), Feedback.trial(kept, future) if future else None
 
     def _tuned(self, mix: Mix, gaps: Feedback, future: Feedback | None, seed: int) -> State:
         """`weights` make the lists, and `any_time` those for no particular time."""
@@ -88,8 +88,8 @@ class Blend(Ranker):
         found = {"weights": mix.linear(timely), "any_time": mix.linear(plain)}
         if gaps.valid is None or not self.judges or not gaps.valid.nnz:
             return found
-        start = plain if future else timely
-        usual = mix.choices(gaps, self.judges, start, FAR_WEIGHT, seed)
+        start, judges = (plain, 1 + self.judges // 3) if future else (timely, self.judges)
+        usual = mix.choices(gaps, judges, start, FAR_WEIGHT, seed)
         found["any_time"] = fit_softmax(usual, start, mix.constant, RIDGE, seed)
         if future is None:
             found["weights"] = found["any_time"]

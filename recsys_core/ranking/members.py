@@ -111,7 +111,8 @@ class Members:
 
 def user_side(state: State, history: History) -> State:
     """Every array with a row for each user, from their rows and the items' arrays."""
-    train, found = history.positives, {}
+    train = history.positives
+    found: State = {}
     traits = [np.ones(train.shape[0]), np.log(np.diff(train.indptr).clip(1))]
     weights = {"svd": train, "disliked": history.seen - train}
     if "als.item" in state:

@@ -32,8 +32,7 @@ def migrated_blend(saved: ModelFile) -> ModelFile:
     item, places = len(order), np.array([*map(order.index, names), len(order)])
     slopes, changes, products = np.split(state["weights"], [len(places), 2 * len(places)])
     weights, (a, b) = np.zeros((item + 3,) * 2, np.float32), np.triu_indices(len(places))
-    np.add.at(weights, (places, item + 1), slopes)
-    np.add.at(weights, (places, item + 2), changes)
+    np.add.at(weights[:, item + 1 :], places, np.c_[slopes, changes])
     np.add.at(weights, (places[a], places[b]), products)
     members = " ".join(name for name in names if name in MEMBERS) or "als"
     about = saved.about | {"settings": settings | {"members": members}}

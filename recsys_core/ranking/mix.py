@@ -18,7 +18,6 @@ from recsys_core.ranking.softmax import Choices, joined
 # validation positives, and random items that stand for the rest of the catalogue.
 CANDIDATES, HITS, RANDOM_ITEMS = 100, 20, 30
 # The slopes before tuning: of the members in all, and for the future, of the count and the timing.
-PRIOR = {}
 START_WEIGHT, START_COUNT, START_TIMING = 8.0, 0.2, (0.1, 0.3, 0.3, -0.1)
 
 

@@ -70,24 +70,27 @@ def fit_softmax(
     quantiles = (np.arange(DRAWS) + np.random.default_rng(seed).random((users, 1))) / DRAWS
 
     def curvature(chance: Floats) -> NDArray:
-        drawn = (chance.cumsum(axis=1)[:, None, :-1] < quantiles[..., None]).sum(axis=2)
-        rows = z[drawn + candidates * np.arange(users)[:, None]]
-        terms = rows[..., a] * rows[..., b]
+        below = chance.cumsum(axis=1)[:, :-1]
+        drawn = np.array([(below < quantile[:, None]).sum(axis=1) for quantile in quantiles.T])
+        rows = np.moveaxis(z[drawn + candidates * np.arange(users)], -1, 0).copy()
+        terms = np.concatenate([rows[n] * rows[n:] for n in range(size)])
         terms -= terms.mean(axis=1, keepdims=True)
-        terms *= np.sqrt(mass / (DRAWS - 1), dtype=np.float32)[:, None, None]
-        flat = terms.reshape(-1, len(a))
-        return flat.T @ flat + np.diag(ridge)
+        terms *= np.sqrt(mass / (DRAWS - 1), dtype=np.float32)
+        flat = terms.reshape(len(a), -1)
+        return flat @ flat.T + np.diag(ridge)
 
     weights = start
     value, chance = loss(weights)
-    for _ in range(STEPS):
+    for turn in range(STEPS):
+        if turn % 2 == 0:  # the curvature changes slowly, and is the dearest part
+            bend = curvature(chance)
         slope = moments(z, chance * mass[:, None]) - wanted + ridge * (weights - start)
-        step = np.linalg.solve(curvature(chance), slope)
+        step = np.linalg.solve(bend, slope)
         gain = step @ slope
         # Halve a step that makes the loss worse.
         while (tried := loss(weights - step))[0] > value and step @ slope > 1e-3:
             step /= 2
         weights, (value, chance) = weights - step, tried
-        if gain < 1:  # in log-likelihood, and so far below the weights' sampling error
+        if gain < 4:  # in log-likelihood, and so far below the weights' sampling error
             break
     return scale @ square(weights) @ scale.T

@@ -15,7 +15,7 @@ from recsys_core.evaluation.lists import BLOCK, Scores, top_k
 from recsys_core.ranking.base import popularity
 from recsys_core.ranking.timeline import past_and_future
 
-PRICE = 0.009  # the share of expected NDCG that the default bonus may cost
+PRICE = 0.005  # the share of expected NDCG that the default bonus may cost
 USERS = 300  # who set that price
 MULTIPLES = 0.5 ** np.arange(10, -1, -1.0)
 

@@ -25,30 +25,33 @@ _TURN = threading.Lock()  # jobs share a process's caches, so they take turns
 class _Sent(Dataset):
     """A data set on a worker: it answers with what the client read, and opens no file."""
 
-    def __init__(self, data: Dataset, parts: dict[str, Any]) -> None:
+    def __init__(self, data: Dataset, sent: dict[str, Any]) -> None:
         vars(self).update(vars(data))
-        self.parts = parts
+        self.sent = sent
 
     def source(self) -> str:
-        return self.parts["source"]
+        return self.sent["source"]
 
     def variant(self) -> str:
-        return self.parts["variant"]
+        return self.sent["variant"]
 
     def whole(self) -> tuple[Log, Clock]:
-        return self.parts["whole"]
+        return self.sent["whole"]
 
     def logs(self) -> tuple[Log, Log, Log, Clock]:
-        return self.parts["logs"]
+        return self.sent["logs"]
+
+    def parts(self) -> tuple[Log, Log]:
+        return self.sent["parts"]
 
     def load(self) -> Split:
-        return self.parts["load"]
+        return self.sent["load"]
 
     def log(self) -> Log:
-        return self.parts["log"]
+        return self.sent["log"]
 
     def positives(self) -> RankingSplit:
-        return self.parts["positives"]
+        return self.sent["positives"]
 
 
 def _attempt(job: Job, key: str, supplies: dict[str, Any]) -> Result:

@@ -64,7 +64,8 @@ class DefaultRun(Job):
         train, test = (replace(part, rating=None) for part in self.data.parts())
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # on unknown ids
             found = {"tails": _tails, "histories": _histories}[self.topic](train, test)
-        metrics, arrays = {}, {}
+        metrics: dict[str, float] = {}
+        arrays = {}
         for name, scored in found.items():
             figures = scored.overall.loc["known"].iloc[-1]
             metrics |= {f"{name}|{figure}": value for figure, value in figures.items()}

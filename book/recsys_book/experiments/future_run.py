@@ -86,7 +86,8 @@ class FutureRun(RankingRun):
     def measure(self, cached: bool) -> Record:
         cut = (_cut if cached else _cut.__wrapped__)(self.data, self.data.source(), self.rated)
         ranker, data = build(self.model, self.settings), cut.whole if self.own else cut.pilot
-        learned, metrics = data.fitted(ranker, self.seed), {}
+        learned = data.fitted(ranker, self.seed)
+        metrics: dict[str, float] = {}
         found: Record = {"epoch": learned.epoch, "stop": learned.stop, "metrics": metrics}
         if self.role == "trial":
             metrics["valid"] = data.ndcg(ranker.scorer(learned.state, data.train))
