@@ -38,6 +38,8 @@ parts:
     chapters:
       - file: notebooks/beyond_ratings
       - file: notebooks/beyond_rankings
+      - file: notebooks/beyond_leaderboards
+      - file: notebooks/beyond_future
       - file: notebooks/beyond_time
   - caption: Your own data
     chapters:
@@ -45,6 +47,7 @@ parts:
       - file: book/audit
       - file: notebooks/audit
       - file: book/models
+      - file: book/lists
       - file: book/subgroups
       - file: book/ideal-loss
   - caption: Reference

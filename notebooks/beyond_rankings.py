@@ -21,8 +21,9 @@ scheduler = None  # the address of a Dask scheduler
 from recsys_book.report import beyond, chapter, page, ranking_plots, subgroups
 
 study = chapter.begin(globals())
-others, added, ours, dial, parts = study.compare(
-    "cfboost_subgroups", "beyond_rivals", "beyond_rankings", "beyond_dial", "beyond_members"
+names = "rivals", "rankings", "dial", "members", "block"
+others, added, ours, dial, parts, half = study.compare(
+    "cfboost_subgroups", *(f"beyond_{name}" for name in names)
 )
 others += added
 frame = subgroups.tidy(others + ours)
@@ -51,22 +52,26 @@ if "Blend" in set(block.label):
 # validation NDCG. The best is chosen cell by cell on the test scores, which favours the rivals.
 
 # %% [markdown]
-# ## Six unlike members
+# ## The members
 #
 # | Member | Its score for a user and an item |
 # |:--|:--|
 # | `ridge` | A non-negative ridge regression of the item on its 150 nearest items |
+# | `hop` | The same regression, applied to the user's `ridge` scores in place of their items |
 # | `cosine` | The item's summed cosines with the user's items, among those same neighbours |
-# | `als` | Weighted least squares with 192 factors |
-# | `broad` | The cosine of the same model's vectors, with 32 factors |
-# | `svd` | The cosine in a degree-normalised SVD of rank 64 |
-# | `contrast` | The cosine under a softmax loss with a margin, as in BC Loss |
+# | `links` | How many of the user's items are among those neighbours |
+# | `als` | The cosine of vectors from weighted least squares, with 192 factors |
+# | `svd` | The cosine with the sum of the user's items, in a degree-normalised SVD of rank 64 |
 #
-# None holds an items × items array. The log-odds $s_{ui}$ of a hit are a quadratic in the six
-# scores and the item's log count, with slopes that vary with the user's count. Its 42 weights are
-# tuned on validation positives, by the likelihood of a softmax over items. No member sees those
-# positives. Without validation rows, a tenth of the log tunes the weights, and the members then
-# finish on all of it.
+# The first four share one fit, and none holds an items × items array. Times and low ratings add
+# [three more](beyond_future.ipynb), but the logs of this chapter have neither.
+#
+# Beside the scores stand *traits*, which say how far to trust each. An item has its count, its users'
+# mean activity, the sums of its cosines and of its slopes, its vector's length, and its mean cosine with
+# its own users. A user has their count, and their mean cosine with their own items. The log-odds
+# $s_{ui}$ of a hit are a quadratic in all of these. Its weights are tuned on validation positives, by the
+# likelihood of a softmax over items. No member sees those positives. Without validation rows, a tenth
+# of the log tunes the weights, and the members then finish on all of it.
 #
 # ## One dial
 #
@@ -74,12 +79,12 @@ if "Blend" in set(block.label):
 # NDCG plus a multiple of MDG, rank by the chance of a hit times its worth:
 #
 # $$
-# s_{ui} + \ln\Big(1 + \texttt{tail} \cdot h_i\, \frac{\sqrt{n_u / \tilde n_u}}{n_i / \tilde n_i}\Big).
+# s_{ui} + \ln\Big(1 + \texttt{tail} \cdot c\, \frac{\sqrt{n_u / \tilde n_u}}{n_i / \tilde n_i}\Big).
 # $$ (eq-dial)
 #
-# The tildes are medians. Rare items thus go mostly to active users, whose lists lose least. We set
-# $h_i$ to 1.6 in the most popular fifth and 1 elsewhere. That softens the head's loss in just the
-# fifth that our tables report, which flatters Blend there. The default `tail` is 1, and 0 ranks by the chance alone.
+# The tildes are medians. Rare items thus go mostly to active users, whose lists lose least. Each fit sets
+# $c \le 1$ so that, by the model's own chances, the default `tail` of 1 costs half a percent of NDCG. The
+# real cost can be higher. A `tail` of 0 ranks by the chance alone.
 
 # %% tags=["hide-input"]
 everything = subgroups.tidy(others + ours + dial)
@@ -122,8 +127,7 @@ for data, rows in shown.groupby("dataset", sort=False):
 
 # %% [markdown]
 # On KuaiRec, the released temperature gives up half of CFBoost's NDCG to show items from the middle
-# of the catalogue. Blend's default does not follow it there, and trails in those groups. On
-# validation, matching most of them cost a third of Blend's NDCG, which we judged a bad default.
+# of the catalogue. Blend's default does not follow it there, and trails in those groups.
 #
 # ## The unbiased block
 #
@@ -140,6 +144,16 @@ if len(block):
     )
 
 # %% [markdown]
+# We looked at half of the block's users to choose the size of the default bonus, and to find a setting
+# that suits this test: `members="hop"`, with `judges=0` and `tail=0`. It gives up some of the log's own
+# NDCG for broader lists. These are the scores of the other half.
+
+# %% tags=["hide-input"]
+if len(unseen := subgroups.tidy(half, "block_")):
+    figures = subgroups.key_figures(unseen).query("figure in ['NDCG@20', 'MDG@20']")
+    page.table(subgroups.wide(figures, columns="figure"), "The block's other half, ± a 95% margin.")
+
+# %% [markdown]
 # ## Which parts matter
 
 # %% tags=["hide-input"]
@@ -153,12 +167,12 @@ for data, rows in ablated.groupby("dataset", sort=False):
 #
 # ## How it was designed
 #
-# We compared several dozen variants on validation positives: members, their settings, linear, quadratic
-# and neural blends, and forms of the bonus. Before that, early prototypes were scored on these test
-# sets, and they set the direction. The final model was scored in one round, after its design was
-# fixed. Nine further variants were then tried on validation, and none was adopted. Blend
-# tunes more numbers on validation than any baseline does, and the same three data sets served for
-# design and for test.
+# We compared over a hundred variants on validation positives, of these data sets and of
+# [the leaderboards'](beyond_leaderboards.ipynb): members, traits, linear, quadratic and neural blends,
+# and forms of the bonus. A member with a contrastive loss cost the most and added nothing, and was
+# dropped. Early prototypes and one earlier design were scored on these test sets, and they set the
+# direction. Blend tunes more numbers on validation than any baseline does, and the same data sets
+# served for design and for test.
 #
 # ## Run it again
 #
@@ -167,5 +181,5 @@ for data, rows in ablated.groupby("dataset", sort=False):
 # ```
 
 # %% tags=["hide-input"]
-chapter.cost(ours, added, dial, parts)
+chapter.cost(ours, added, dial, parts, half)
 chapter.live("blend", "beyond_live")

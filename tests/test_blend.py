@@ -16,12 +16,15 @@ from recsys_book.datasets.splits import RankingSplit
 from recsys_core import fit
 from recsys_core.data.positives import matrix
 from recsys_core.errors import InputError
+from recsys_core.evaluation.gains import discount
 from recsys_core.evaluation.lists import top_k
 from recsys_core.kernels.item_knn import item_neighbours
 from recsys_core.kernels.svd import embeddings, unit
 from recsys_core.ranking.base import Feedback, popularity
-from recsys_core.ranking.blend import Blend, Mix
-from recsys_core.ranking.softmax import fit_softmax
+from recsys_core.ranking.blend import Blend
+from recsys_core.ranking.mix import Mix
+from recsys_core.ranking.softmax import Choices, fit_softmax
+from recsys_core.ranking.tail import PRICE, user_worth
 
 SPLIT = RankingSplit.of(World(users=300, items=150).implicit())
 DATA, USERS = Feedback(SPLIT.train, SPLIT.valid), np.arange(300, dtype=np.int32)
@@ -54,21 +57,36 @@ def test_embeddings_are_the_exact_svd_s_where_the_rank_covers_it():
     )
 
 
-def test_the_compiled_score_is_the_one_that_was_tuned():
+def test_the_compiled_score_is_the_one_that_was_tuned_up_to_a_constant_for_each_user():
     state = DATA.fitted(Blend(), 0).state
     mix = Mix(Blend().members.split(), state, SPLIT.train)
-    scores = mix.members(USERS)
-    terms = mix.terms(scores, USERS, *np.indices(scores.shape[1:]))
-    expected = np.tensordot(state["weights"], terms, 1)
-    assert Blend(tail=0).scorer(state, SPLIT.train)(USERS) == approx(expected, abs=1e-3)
+    z = mix.features(mix.members(USERS), USERS, np.tile(np.arange(SPLIT.train.shape[1]), (300, 1)))
+    expected = np.einsum("uia,ab,uib->ui", z, state["weights"], z, dtype=float)
+    gaps = Blend(tail=0).scorer(state, SPLIT.train)(USERS) - expected
+    assert np.ptp(gaps, axis=1).max() < 1e-3 < expected.std()
 
 
 def test_the_softmax_recovers_the_weights_that_made_the_choices():
-    rng, true = np.random.default_rng(0), np.array([2.0, -1.0])
-    terms = rng.standard_normal((2, 4000, 8), np.float32)
-    hits = rng.multinomial(1, softmax(np.tensordot(true, terms, 1), 1))
-    found = fit_softmax(terms, np.ones(hits.shape), hits, np.array([-9, 9], np.float32))
-    assert found == approx(true, abs=0.12)
+    rng = np.random.default_rng(0)
+    z = rng.normal([1, 0, 1], [1, 2, 0], (4000, 8, 3)).astype(np.float32)
+    hits = rng.multinomial(1, softmax(2 * z[..., 0] - 0.5 * z[..., 0] * z[..., 1], 1))
+    start = np.array([-2, 2, 0], np.float32)
+    found = fit_softmax(Choices(z, np.ones(hits.shape), hits), start, 2, (1.0, 1.0), 0)
+    both = found + found.T
+    assert [both[0, 2], both[1, 2], both[0, 1], found[1, 1]] == approx([2, 0, -0.5, 0], abs=0.2)
+
+
+def test_the_default_bonus_costs_its_price_in_expected_gain():
+    state = DATA.fitted(Blend(), 0).state
+    plain, tilted = (Blend(tail=tail).scorer(state, SPLIT.train) for tail in (0, 1))
+    chance = softmax(np.where(SPLIT.train.toarray(), -np.inf, plain(USERS)), 1)
+    chance *= user_worth(SPLIT.train)[:, None]
+    before, after = (
+        np.take_along_axis(chance, top_k(scores, USERS, SPLIT.train, 20)[0], 1).sum(0)
+        @ discount(20)
+        for scores in (plain, tilted)
+    )
+    assert 1 - after / before == approx(PRICE, rel=0.3)
 
 
 def test_the_dial_trades_popular_items_for_rare_ones():
@@ -83,7 +101,8 @@ def test_validation_pairs_move_the_weights_and_no_member():
     first, second = (
         Blend().fit(Feedback(SPLIT.train, held), 0).state for held in (SPLIT.valid, SPLIT.test)
     )
-    assert [name for name in first if not np.array_equal(first[name], second[name])] == ["weights"]
+    moved = {name for name in first if not np.array_equal(first[name], second[name])}
+    assert moved == {"weights", "any_time", "worth"}
 
 
 def test_memory_does_not_grow_with_the_square_of_the_catalogue():

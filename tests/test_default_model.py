@@ -15,7 +15,7 @@ def test_it_predicts_as_bayes_and_lists_as_blend_from_one_file(ratings, tmp_path
     model, bayes = load(tmp_path / "m"), fit(ratings, "bayes")
     assert np.array_equal(model.predict(ratings), bayes.predict(ratings))
     assert model.interval(ratings).equals(bayes.interval(ratings))
-    assert model.recommend(at="2024-02-01").equals(fit(ratings, "blend").recommend())
+    assert model.recommend(at="2024-02-01").equals(fit(ratings, "blend").recommend(at="2024-02-01"))
     assert not model.recommend().equals(bayes.recommend())
 
 

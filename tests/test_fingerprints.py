@@ -12,6 +12,7 @@ from recsys_book.datasets.dataset import SIMULATOR, Dataset
 from recsys_book.experiments.audit_run import AuditRun
 from recsys_book.experiments.axes_survey import LINKS, AxesSurvey
 from recsys_book.experiments.flipped_run import FlippedRun
+from recsys_book.experiments.future_run import FutureRun
 from recsys_book.experiments.prepared import prepared
 from recsys_book.experiments.ranking_run import RIVALS, RankingRun
 from recsys_book.experiments.rating_run import RatingRun
@@ -122,6 +123,13 @@ def als():
 
 def blend():
     return ndcgs(rank("blend"), rank("blend", **FASTEST))
+
+
+def future():
+    data = Dataset(SIMULATOR, cut="time")
+    runs = [FutureRun(data, name, {}, "final", own=True).run() for name in ("recent", "blend")]
+    runs.append(FutureRun(data, "ease", {}, "final").run())
+    return [*ndcgs(*runs), np.sum(runs[-1]["arrays"]["trend"][0])]
 
 
 def bayes():

@@ -36,6 +36,7 @@ def folder(unfrozen, ratings, ratings_file, tmp_path):
     shop.to_excel(tmp_path / "shop.xlsx", index=False)
     tables = {"train": clicks[clicks.index % 5 > 0], "test": clicks[::5]}
     tables |= {"lists": clicks[::10].assign(rank=1), "users": clicks[["user"]].assign(country="NA")}
+    tables["in_stock"] = clicks[["item"]][:20]
     for name, table in tables.items():
         table.to_csv(tmp_path / f"{name}.csv", index=False)
     return tmp_path
@@ -96,7 +97,9 @@ def test_every_setting_has_a_meaning_and_a_default(kind):
     assert all(meaning.endswith(".") for meaning in table.Meaning)
 
 
-@pytest.mark.parametrize("name", sorted({*MODELS, *RANKERS} - {"mean", "popular", "als", "ease"}))
+@pytest.mark.parametrize(
+    "name", sorted({*MODELS, *RANKERS} - {"mean", "popular", "recent", "als", "ease"})
+)
 def test_a_method_states_its_prediction_objective_source_and_rule_for_unknown_ids(name):
     shown = settings_reference.description((MODELS | RANKERS)[name])
     assert re.findall(r"- \*\*(.*?):", shown) == [

@@ -80,7 +80,9 @@ class Blend(Ranker):
         gaps = np.random.default_rng(seed).random(len(past)) < GAPS / (2 if future else 1)
         if not (kept := past.take(~gaps)).liked.any() or kept.timed != data.history.timed:
             return data, None
-        return Feedback.trial(kept, past.take(gaps)), Feedback.trial(kept, future) if future else None
+        return Feedback.trial(kept, past.take(gaps)), Feedback.trial(
+            kept, future
+        ) if future else None
 
     def _tuned(self, mix: Mix, gaps: Feedback, future: Feedback | None, seed: int) -> State:
         """`weights` make the lists, and `any_time` those for no particular time."""

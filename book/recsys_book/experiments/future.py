@@ -15,6 +15,7 @@ from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.ranking_run import RIVALS
 from recsys_book.experiments.rows import Row
 from recsys_core.ranking.members import MEMBERS
+from recsys_core.ranking.recent import HALF_LIVES
 from recsys_core.ranking.registry import TITLES, build
 
 LOGS = ("ML-1M", SMALL, "Amazon", "Food")
@@ -26,6 +27,8 @@ RECENT, TIMELESS, SASREC, UNTUNED = (
 )
 RATED, LIKES_ONLY = "Blend, with low ratings", "Blend, without them"
 SEARCHED, TRIALS = ("als", "ease"), 6  # the strongest cheap rivals; the rest keep their defaults
+COSTLY = ("loca", "enlft", "lft", *BOOSTERS.values())  # these skip Amazon and Food
+TIME_BLIND = (*PAPER, *BOOSTERS, *ADDED, TIMELESS)
 RATERS = {"mean": "Mean", "bias": "Biases", "mf": "MF", "timesvdpp": "TimeSVD++", "bayes": BAYES}
 
 
@@ -54,7 +57,9 @@ def rankings(plan: Plan) -> list[Row]:
     rows: list[Row] = []
     for data in plan.data(*LOGS, cut="time") + plan.data(*LOGS, cut="random"):
         future = data.cut == "time"
-        rows += [_row(plan, data, name, model) for name, model in others.items()]
+        for name, model in others.items():  # a booster has no stopping point for a pilot to find
+            if model not in COSTLY or data.name not in LOGS[2:]:
+                rows.append(_row(plan, data, name, model, future and name in BOOSTERS))
         rows += [
             _row(plan, data, RECENT, "recent", future),
             _row(plan, data, BLEND, "blend", future),
@@ -62,6 +67,15 @@ def rankings(plan: Plan) -> list[Row]:
         rows += [_row(plan, data, TIMELESS, f"{RIVALS}ablated:WithoutTimes", future)]
         rows += [] if future else [_row(plan, data, UNTUNED, "blend", True)]
     return rows
+
+
+def decays(plan: Plan) -> list[Row]:
+    """Every half-life is scored on the test, to give the baseline the benefit of hindsight."""
+    return [
+        _row(plan, data, f"{half_life:g}", "recent", True, half_life=half_life)
+        for data in plan.data(*LOGS, cut="time")
+        for half_life in sorted(HALF_LIVES)
+    ]
 
 
 def parts(plan: Plan) -> list[Row]:

@@ -52,6 +52,7 @@ COMPARISONS: dict[str, Callable[[Plan], Sequence[Row]]] = {
     "beyond_block": beyond.block,
     "beyond_live": beyond.live,
     "future_rankings": future.rankings,
+    "future_decays": future.decays,
     "future_parts": future.parts,
     "future_sasrec": future.sasrec,
     "future_ratings": future.ratings,

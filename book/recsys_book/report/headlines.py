@@ -5,9 +5,10 @@ import pandas as pd
 from recsys_book.experiments.beyond import BLEND
 from recsys_book.experiments.cdtr import CDTR
 from recsys_book.experiments.cfboost import CDS, PAPER
+from recsys_book.experiments.future import RECENT, TIME_BLIND
 from recsys_book.experiments.protocol import RELEASED, SEARCHED
 from recsys_book.experiments.study import Study
-from recsys_book.report import beyond, comparison, subgroups, timings
+from recsys_book.report import beyond, comparison, future, subgroups, timings
 from recsys_book.report.comparison import TALLY_KEY
 from recsys_book.report.counts import Counts
 from recsys_book.report.subgroups import CFBOOST
@@ -101,6 +102,38 @@ def _rankers(study: Study) -> list[Headline]:
     ]
 
 
+def _future(study: Study) -> list[Headline]:
+    rankers, decays = study.compare("future_rankings", "future_decays")
+    later = future.with_hindsight(future.scores(rankers), future.scores(decays))
+    winners = future.winners(later, future.scores(rankers, "random"), TIME_BLIND)
+    same = (winners["Best at random"] == winners["Best on the future"]).sum()
+    tuned, best = (future.leads(later, BLEND, rival) for rival in (RECENT, future.HINDSIGHT))
+    ahead = [sum(new.value > old.value for new, old in own.values()) for own in (tuned, best)]
+    printed, ours = comparison.published("leaderboards").groupby("dataset").NDCG.max(), []
+    for record in study.survey("beyond_leaderboards"):
+        name, own = record["spec"]["data"]["name"], record["metrics"]
+        ours.append(
+            f"{own['default|NDCG']:.3f} ({own['tail = 0|NDCG']:.3f}) against {printed[name]:.3f} "
+            f"on {name}"
+        )
+    return [
+        (
+            "`blend` matches or beats two public leaderboards",
+            "beyond_leaderboards",
+            "Its NDCG@20 by default (and without its bonus for rare items), against the best "
+            f"printed figure that we found, is {', and '.join(ours)}.",
+        ),
+        (
+            "A random split is a poor guide to the future",
+            "beyond_future",
+            f"Among rankers that ignore time, the two pick the same winner on {same} of "
+            f"{len(winners)} logs. `blend` uses time, and leads recent popularity on {ahead[0]} of "
+            f"them, by {future.mean_lead(tuned):+.0%} on average. If that baseline's decay is "
+            f"chosen in hindsight, it leads on {ahead[1]}, by {future.mean_lead(best):+.0%}.",
+        ),
+    ]
+
+
 def _others(study: Study) -> list[Headline]:
     bayes, myfm = (
         study.compare(name)[0][0].mean("RMSE") for name in ("beyond_ratings", "beyond_myfm")
@@ -131,6 +164,6 @@ def _others(study: Study) -> list[Headline]:
 
 def headlines(study: Study, folder: str = "") -> list[str]:
     """Lines of Markdown, one for each finding. `folder` leads from the page to the chapters."""
-    found = [*_cdtr(study), *_rankers(study), *_others(study)]
+    found = [*_cdtr(study), *_rankers(study), *_future(study), *_others(study)]
     lines = [f"- **[{title}]({folder}{page}.ipynb).** {text}" for title, page, text in found]
     return [TALLY_KEY, "", *lines]

@@ -118,10 +118,6 @@ def _kept(places: dict[str, int], options: Options) -> dict[str, int]:
     return kept
 
 
-def names_both(cells: list[str], options: Options) -> bool:
-    return bool(named("user", cells, options) and named("item", cells, options))
-
-
 def names_a_table(cells: list[str], options: Options) -> bool:
     """Whether a header names a role other than the user, which a matrix may name too."""
     return any(named(role, cells, options) for role in NAMES if role != "user")
@@ -130,7 +126,7 @@ def names_a_table(cells: list[str], options: Options) -> bool:
 def header_place(head: list[Row], options: Options) -> int | None:
     """The first row that names the user and the item, or else any role, above all numbers."""
     for place, (_, cells) in enumerate(head):
-        if names_both(cells, options):
+        if named("user", cells, options) and named("item", cells, options):
             return place
     for place, (_, cells) in enumerate(head):
         if any(NUMBER.fullmatch(cell.strip()) for cell in cells):

@@ -15,7 +15,7 @@ import pyarrow as pa
 import python_calamine
 from pyarrow import csv as arrow_csv
 
-from recsys_core.data.reader.columns import HEAD, Row, header_place, names_both
+from recsys_core.data.reader.columns import HEAD, Row, header_place, named
 from recsys_core.data.reader.options import Options, option, shown
 from recsys_core.data.reader.unpacking import LONGEST_LINE, check_size
 from recsys_core.data.reader.values import as_text
@@ -98,9 +98,12 @@ def _separator(text: str, options: Options) -> str:
     if not lines:
         return ","
     lines = (lines[:-1] if len(text) > SAMPLE and len(lines) > 1 else lines)[:HEAD]
+    roles = ["item"] if options.items_only else ["user", "item"]
     for line, separator in product(lines, SEPARATORS[:-1]):
-        if names_both(line.split(separator), options):
+        if all(named(role, line.split(separator), options) for role in roles):
             return separator
+    if options.items_only:  # one id a line; a second field is then refused
+        return ","
     sample = "\n".join(lines).replace("::", STAND_IN)
     dialect = clevercsv.Detector().detect(sample, delimiters=[*SEPARATORS, STAND_IN])
     if dialect is not None and dialect.delimiter:
