@@ -39,7 +39,7 @@ def test_a_report_on_ratings_is_whole_offline_and_keeps_text_as_text(recsys, rat
     assert status == 0 and "For lists" in printed and "For ratings" in printed
     assert "&lt;script&gt;$x_$" in page and "(none given)" in page
     assert not re.search("<script|<b>|https?:|nan", re.sub('src="data:[^"]*"', "", page))
-    assert page.count('<img alt="') == 4
+    assert page.count('<img alt="') == 5
     for name in ("Popularity", "MF", "Blend", "EASE", "IPS", "DR-UM", "Bayes", "mf"):
         assert f"<th>{name}</th>" in page
 

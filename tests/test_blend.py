@@ -69,7 +69,7 @@ def test_the_compiled_score_is_the_one_that_was_tuned_up_to_a_constant_for_each_
 def test_the_softmax_recovers_the_weights_that_made_the_choices():
     rng = np.random.default_rng(0)
     z = rng.normal([1, 0, 1], [1, 2, 0], (4000, 8, 3)).astype(np.float32)
-    hits = rng.multinomial(1, softmax(2 * z[..., 0] - 0.5 * z[..., 0] * z[..., 1], 1))
+    hits = rng.multinomial(1, softmax(2 * z[..., 0] - 0.5 * z[..., 0] * z[..., 1].astype(float), 1))
     start = np.array([-2, 2, 0], np.float32)
     found = fit_softmax(Choices(z, np.ones(hits.shape), hits), start, 2, (1.0, 1.0), 0)
     both = found + found.T

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from recsys_core import HeldOut, audit, evaluate, fit, hold_out, ideal_loss
-from recsys_core.auditing.measure import _ndcg_by_chance
+from recsys_core.auditing.contest import _ndcg_by_chance
 from recsys_core.data.reading import read_log
 from recsys_core.errors import InputError, LeftOut
 from recsys_core.evaluation.rankings import Evaluator
@@ -43,7 +43,7 @@ def test_a_model_that_has_seen_the_test_rows_is_refused(ratings, parts):
 
 def test_lists_are_scored_at_their_own_length(parts):
     train, test = parts
-    lists = (model := fit(train, "blend")).recommend(5)
+    lists = (model := fit(train, "blend")).recommend(5, at="any")
     found = audit(train, held_out=test, recommendations=lists)
     assert found.overall("Your lists").value == approx(found.overall("Blend").value)
     assert set(found.groups().metric) >= {"NDCG@5", "MDG@5"}

@@ -18,7 +18,7 @@ START, DAY = 1_700_000_000, 86_400
 
 @pytest.fixture(scope="module")
 def fads():
-    """Item i is in fashion around day i / 2, among the users of its own parity. Users keep joining."""
+    """Item i is in fashion around day i / 2, among users of its parity. Some join late."""
     rng = np.random.default_rng(0)
     user = rng.integers(400, size=9000)
     day = rng.uniform(np.where(user < 350, 0, 92), 100)

@@ -19,7 +19,8 @@ from recsys_core.ranking.factor_rankers import PC
 from recsys_core.ranking.neighbours import Similarity, covering
 from recsys_core.ranking.registry import RANKERS, build, ranker_class
 
-EVERY = [*RANKERS, "own_models:Together"]
+TIMELESS = [name for name in RANKERS if name != "recent"]  # that one is in test_future.py
+EVERY = [*TIMELESS, "own_models:Together"]
 SPLIT = RankingSplit.of(World(users=150, items=100).implicit())
 USERS = np.arange(150, dtype=np.int32)
 SHORT = {"epochs": 4, "patience": None, "rounds": 3, "anchors": 3, "steps": 4}
@@ -79,7 +80,7 @@ def test_lists_unknown_ids_and_a_saved_copy(model, ratings, tmp_path):
     assert load(tmp_path / "model", Together if ":" in model else None).recommend(5).equals(listed)
 
 
-@pytest.mark.parametrize("model", RANKERS)
+@pytest.mark.parametrize("model", TIMELESS)
 def test_a_user_with_every_item_and_one_with_no_positive(model):
     log = pd.DataFrame(
         {"user": [*"aaaaabbbccccd"], "item": [*"1234512312341"], "rating": [5] * 12 + [1]}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from recsys_core.auditing.measure import FUTURE, YOURS
+from recsys_core.auditing.contest import FUTURE, YOURS
 from recsys_core.auditing.ratings import MEAN, MIN_EFFECTIVE_ROWS, PLAIN, RATING_MODELS, WEIGHTED
 from recsys_core.evaluation.rankings import NEW
 from recsys_core.evaluation.significance import LEVEL, Folded, paired_change
@@ -176,8 +176,8 @@ class Findings:
         return [
             f"Does weighting help the debiased error of {PLAIN}? {', and '.join(effects)}.",
             f"For ratings of any item, chosen or not, use {first} ({_option(first)}): {scores}, "
-            "the next best. That lead holds while the "
-            f"propensities' odds are wrong by less than a factor of {gamma:.2f}."
+            "the next best. That lead holds while the propensities' odds are wrong by less than "
+            f"a factor of {gamma:.2f}."
             if sign
             else f"For ratings, the two best models are within noise: {scores}. On rows like "
             f"those of the log, {safest} has the lowest error ({_option(safest)}).",
@@ -193,11 +193,10 @@ class Findings:
         """The findings, most useful first."""
         found = [*filter(None, [*self.about["caveats"], self.about.get("no_future")])]
         future = self.future
-        found = (
-            [*self._lead(future), *found]
-            if future
-            else [*found, *self._lists(), *self._new_users()]
-        )
+        if future:
+            found = [*self._lead(future), *found]
+        else:
+            found += [*self._lists(), *self._new_users()]
         if unlisted := self.about.get("unlisted"):
             found.append(f"{unlisted:,} users with held-out positives have no list, and score 0.")
         if "raters" in self.about:

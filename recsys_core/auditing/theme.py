@@ -29,6 +29,7 @@ COLOURS = {
     "Tuned CFBoost": BLACK,
     "TimeSVD++": GREY,
     "Popularity": OLIVE,
+    "Recent popularity": ORANGE,
     "Blend": INDIGO,
     "Bayes": INDIGO,
 }

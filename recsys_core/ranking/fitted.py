@@ -49,7 +49,12 @@ class FittedRanker:
     coding: Coding
     learned: Learned
     history: History
-    threshold: float | None
+    meaning: Meaning
+    """Of its log's values, with the threshold that was used."""
+
+    @property
+    def threshold(self) -> float | None:
+        return self.meaning.threshold
 
     @property
     def seen(self) -> csr_array:
@@ -103,8 +108,7 @@ class FittedRanker:
 
     def more_rows(self, rows: LogSource, **reading: Any) -> Log:
         """Read rows whose values mean what those of its log did."""
-        meaning = Meaning("none", self.threshold)
-        return read_held_out(rows, meaning, **{"zone": self.coding.clock.zone} | reading)
+        return read_held_out(rows, self.meaning, **{"zone": self.coding.clock.zone} | reading)
 
     def _with(self, log: Log, users: Iterable[object]) -> tuple[Coding, History]:
         """Those of these users who have a known item: their rows so far, and then the log's."""
@@ -168,6 +172,8 @@ class FittedRanker:
         about = {
             "settings": vars(self.ranker),
             "threshold": self.threshold,
+            "values": self.meaning.kind,
+            "zone": self.coding.clock.zone,
             "run": {"epoch": self.learned.epoch, "stop": self.learned.stop},
         }
         pairs = {"seen": self.seen, "positives": self.positives}
@@ -181,10 +187,10 @@ class FittedRanker:
         return cls(
             saved.model,
             build(model, saved.about["settings"]),
-            saved.coding,
+            replace(saved.coding, clock=Clock(zone=saved.about.get("zone", "UTC"))),
             Learned(saved.state, **saved.about["run"]),
             History.of_pairs(saved.pairs["seen"], saved.pairs["positives"], saved.times),
-            saved.about["threshold"],
+            Meaning(saved.about.get("values", "none"), saved.about["threshold"]),
         )
 
 
@@ -214,4 +220,5 @@ def fit_ranker(
     if held is not None and not held.nnz:
         raise InputError("no validation positive is a new pair of a known user and item")
     learned = Feedback(rows.positives, held, on_epoch, rows=rows).fitted(ranker, seed)
-    return FittedRanker(class_name(model), ranker, coding, learned, rows, threshold)
+    meaning = replace(log.meaning, threshold=threshold)
+    return FittedRanker(class_name(model), ranker, coding, learned, rows, meaning)

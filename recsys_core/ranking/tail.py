@@ -11,7 +11,7 @@ from scipy.special import softmax
 from recsys_core.arrays import Floats
 from recsys_core.data.history import History
 from recsys_core.evaluation.gains import K, discount
-from recsys_core.evaluation.lists import BLOCK, Scores, top_k
+from recsys_core.evaluation.lists import BLOCK, Scores, blocks, top_k
 from recsys_core.ranking.base import popularity
 from recsys_core.ranking.timeline import past_and_future
 
@@ -40,7 +40,8 @@ def item_worth(logits: Scores | None, history: History) -> Floats:
     active = past_and_future(history)[1] if history.timed else history
     users = np.random.default_rng(0).permutation(np.unique(active.user))
     users = users[: min(USERS, 1 + 8 * BLOCK // len(counts))]
-    plain, own, rows = logits(users), history.seen[users], np.arange(len(users))
+    plain = np.vstack([logits(block) for block in blocks(users, len(counts))])
+    own, rows = history.seen[users], np.arange(len(users))
     plain[own.nonzero()] = -1e4
     gain = softmax(plain, axis=1) * sizes[users, None]
 

@@ -63,7 +63,7 @@ def _fine(values: Doubles, axis: Doubles, groups: int) -> NDArray:
 
 
 def _block(scores: Scores, data: Positives, half: bool = False) -> Record:
-    """The fully observed block: only its items are ranked. `half` keeps a fixed half of its users."""
+    """The fully observed block: only its items are ranked. `half` keeps half of its users."""
     split = data.split
     assert split.block is not None and split.block_items is not None
     truth, outside = split.block - split.block.multiply(split.train), ~split.block_items

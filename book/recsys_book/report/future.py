@@ -107,7 +107,7 @@ def fifths(outcomes: Sequence[Outcome]) -> pd.DataFrame:
 
 
 def by_fifth(frame: pd.DataFrame, who: str) -> pd.DataFrame:
-    """For each log and axis, in how many fifths the cuts agree, and how `who` does on the future."""
+    """By log and axis: in how many fifths the cuts agree, and how `who` does on the future."""
     lines = []
     for (log, title, _), rows in frame.groupby(["log", "title", "group"], sort=False):
         later, random = (rows[rows.cut == cut].set_index("method") for cut in ("time", "random"))
