@@ -1,7 +1,7 @@
 """Time to equal accuracy: each peer's model against ours, in turn, each in a process of its own.
 
 Each side takes its fastest setting that comes near the peer's best validation score.
-Ours are listed in order of cost. Numbers as arguments pick duels.
+Ours are listed in order of cost. Numbers as arguments pick duels, and the rest keep their rows.
 """
 
 import multiprocessing
@@ -13,7 +13,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from timing import peak_gb, timed, write
+from timing import peak_gb, recorded, timed, write
 
 ROUNDS, PATIENCE = 5, 5  # rounds, unless a fit takes more seconds than this
 RATINGS, RANKINGS = "ML-1M", "CDs & Vinyl"
@@ -267,9 +267,9 @@ def fight(duel: Duel) -> list[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    rows = []
-    for number in sys.argv[1:] or range(len(DUELS)):
-        rows += (found := fight(DUELS[int(number)]))
+    numbers = [*map(int, sys.argv[1:])] or range(len(DUELS))
+    rows = [row for row in recorded("duels") if row["duel"] not in numbers] if sys.argv[1:] else []
+    for number in numbers:
+        rows += (found := fight(DUELS[number]))
         print(*found, sep="\n", flush=True)
-    if not sys.argv[1:]:
-        write("duels", rows)
+    write("duels", sorted(rows, key=lambda row: row["duel"]))

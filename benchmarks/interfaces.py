@@ -1,10 +1,12 @@
 """Time each feature through Python, the command line and papermill: `interfaces.py [LOG]`.
 
 Each Python job has a fresh process, which first does the same job on the tiny log, off the clock.
+The variable ONLY, a regular expression, picks jobs, and the rest keep their rows.
 """
 
 import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -15,9 +17,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import ROOT, peak_gb, timed, write
+from timing import ROOT, peak_gb, recorded, timed, write
 
 TINY, OWN, MILLION, LARGE = "Tiny", "Own log", "1 million", "10 million"
+ONLY = os.environ.get("ONLY", "")
 FITS = {"fit bayes": "bayes", "fit blend": "blend"}
 SCALED = ["read", *FITS, "fit timesvdpp dr-um", "propensities"]
 SCALED += [
@@ -120,31 +123,35 @@ def fresh(function: Callable, *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def _wanted(jobs: list[str]) -> list[str]:
+    return [job for job in dict.fromkeys(jobs) if re.search(ONLY, job)]
+
+
+def _place(row: dict[str, Any]) -> tuple[str, ...]:
+    return row["interface"], row["job"], row["log"]
+
+
 def main(folder: Path) -> None:
     every, small = fresh(write_logs, folder), [TINY]
     if sys.argv[1:]:
         (folder / OWN).symlink_to(Path(sys.argv[1]).resolve())
         small.append(OWN)
-    rows: list[dict[str, Any]] = []
+    rows = {_place(row): row for row in (recorded("interfaces") if ONLY else [])}
 
     def keep(found: list[dict[str, Any]]) -> None:
-        rows.extend(found)
+        rows.update({_place(row): row for row in found})
         print(*found, sep="\n", flush=True)
 
     for log in small:
-        keep(fresh(in_python, list(dict.fromkeys([*SCALED, *every, "audit"])), folder / log))
-    for job in SCALED:
+        keep(fresh(in_python, _wanted([*SCALED, *every, "audit"]), folder / log))
+    for job in _wanted(SCALED):
         for log in (MILLION, LARGE):
             keep(fresh(in_python, [job], folder / log))
     for log in [*small, MILLION]:
-        keep(
-            [
-                in_shell(job, folder / log)
-                for job in list(COMMANDS)[: -1 if log == MILLION else None]
-            ]
-        )
-    keep([in_shell(job, folder / TINY, f"cache-{job}") for job in ("fit", "audit")])
-    write("interfaces", rows)
+        jobs = _wanted(list(COMMANDS)[: -1 if log == MILLION else None])
+        keep([in_shell(job, folder / log) for job in jobs])
+    keep([in_shell(job, folder / TINY, f"cache-{job}") for job in _wanted(["fit", "audit"])])
+    write("interfaces", list(rows.values()))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,10 @@ def peak_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts in KB
 
 
+def recorded(name: str) -> list[dict[str, Any]]:
+    return json.loads((ROOT / "results" / f"timings-{name}.json").read_text())["rows"]
+
+
 def write(name: str, rows: list[dict[str, Any]]) -> None:
     from cpuinfo import get_cpu_info
 

@@ -58,9 +58,10 @@ for rival in (RECENT, future.HINDSIGHT):
 # - The other rankers stop on that same tenth, and are then fitted to the whole past for as long. On the
 #   random cut, a random tenth stops or tunes every row, Blend's too.
 # - ALS and EASE get six trials, and the rest keep their defaults, with one seed. That is less tuning
-#   than in CFBoost's tables. For cost, five of the paper's methods skip Amazon and Food.
-# - SASRec is Cornac's, cut down to train in half an hour on one core: 8 epochs on each user's latest
-#   100 rows, 20 at a time, untuned. It predicts the very next item, and this test reaches years ahead,
+#   than in CFBoost's tables. For cost, five of the paper's methods run on ML-1M alone.
+# - SASRec is Cornac's, cut down to train in half an hour on one core: 6 epochs on each user's latest
+#   100 rows, 20 at a time. Uniform negatives beat its default ones on validation, and nothing else
+#   was tuned. It predicts the very next item, and this test reaches years ahead,
 #   so its row is no verdict on the method.
 
 # %% tags=["hide-input"]

@@ -47,8 +47,8 @@ def fit(
     By default `blend` makes the lists and, if the log has ratings or clicks, `bayes` predicts them.
     Under a weighted estimator the default is `timesvdpp` alone. `valid` decides when training
     stops, or tunes the blend. Without it, a random tenth of the log does, or for `blend` the
-    latest tenth, and the model then trains on every row.
-    `patience=None` runs exactly `epochs`; `bayes` always does.
+    latest tenth, and the model then trains on every row. `patience=None` runs exactly `epochs`;
+    `bayes` always does.
 
     Args:
         estimator, time: for rating models. A weighted estimator watches the self-normalised IPS

@@ -35,7 +35,7 @@ class FittedWithRanker(Fitted):
         self, k: int = 20, users: Iterable[object] | None = None, at: object = None, **serving: Any
     ) -> pd.DataFrame:
         """The ranker's lists. Without times in its log, they are the same `at` any time."""
-        self.ranker.seconds(at)
+        self.ranker.seconds(at)  # refuses what is not a time
         return self.ranker.recommend(k, users, at if self.ranker.history.timed else None, **serving)
 
     def file(self) -> ModelFile:

@@ -167,7 +167,10 @@ def test_requests_that_a_model_cannot_meet(ratings):
         fit(ratings.drop(columns="timestamp"), "recent")
 
 
-@pytest.mark.parametrize("items", ["180\n182\n\n184\n", "Shelf;Item ID\na;180\nb;182\nc;184\n"])
+@pytest.mark.parametrize(
+    "items",
+    ["180\n182\n\n184\n", "item,\n180,\n182,\n184,\n", "Shelf;Item ID\na;180\nb;182\nc;184\n"],
+)
 def test_the_command_line_takes_a_history_candidates_and_repeats(recsys, model, items, tmp_path):
     model.save("m")
     (tmp_path / "items.csv").write_text(items)

@@ -235,7 +235,10 @@ def recommend(
     users, fitted = [*user, *context.args] if user else None, load(saved, model)
     rows: Any = history
     if history and hasattr(fitted, "more_rows"):
-        rows = fitted.more_rows(history, **reading)
+        try:
+            rows = fitted.more_rows(history, **reading)
+        except InputError as error:  # here --user names whom to list
+            raise InputError(str(error).replace("--user (user=)", "--user-column")) from None
         say(f"{history}: {rows.understood()}")
     lists = fitted.recommend(k, users, at, history=rows, items=items, repeats=repeats)
     output.write(lists.astype({"user": str, "item": str}), out, raw_ids)

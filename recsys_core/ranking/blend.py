@@ -80,9 +80,8 @@ class Blend(Ranker):
         gaps = np.random.default_rng(seed).random(len(past)) < GAPS / (2 if future else 1)
         if not (kept := past.take(~gaps)).liked.any() or kept.timed != data.history.timed:
             return data, None
-        return Feedback.trial(kept, past.take(gaps)), Feedback.trial(
-            kept, future
-        ) if future else None
+        later = Feedback.trial(kept, future) if future else None
+        return Feedback.trial(kept, past.take(gaps)), later
 
     def _tuned(self, mix: Mix, gaps: Feedback, future: Feedback | None, seed: int) -> State:
         """`weights` make the lists, and `any_time` those for no particular time."""
@@ -119,19 +118,18 @@ class Blend(Ranker):
         if later:
             state = members.train(data.history, later, data.on_epoch)
         state |= weights
-        accurate = self.scorer(state | {"worth": np.ones(0)}, data.train) if self.judges else None
-        return Learned(state | {"worth": item_worth(accurate, data.history)})
+        logits = self.scorer(state, data.train) if self.judges else None  # `tail` is 0 here
+        return Learned(state | {"worth": item_worth(logits, data.history)})
 
     def scorer(self, state: State, train: csr_array) -> Scores:
         mix = Mix(self._names, state, train)
-        logits, item = mix.combiner(state["weights"]), np.float32(self.tail) * state["worth"]
-        user = user_worth(train)
+        logits, user = mix.combiner(state["weights"]), user_worth(train)
 
         def scores(users: NDArray) -> Floats:
             with one_blas_thread():
                 found = logits(mix.members(users), users)
             if self.tail:
-                found += bonus(user[users], item)
+                found += bonus(user[users], np.float32(self.tail) * state["worth"])
             return found
 
         return scores

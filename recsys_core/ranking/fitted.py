@@ -99,9 +99,9 @@ class FittedRanker:
         return self.score(warn_unknown(self.cells(pairs, **reading), "no score"))
 
     def seconds(self, at: object) -> float:
-        """The time that `at` names; NaN for any time."""
+        """The time that `at` names; NaN if it names none."""
         if at is None or at == ANY:
-            return np.inf if at is None else np.nan
+            return np.nan
         time = read_time(at, self.coding.clock.zone).timestamp
         assert time is not None
         return float(time[0])

@@ -50,11 +50,8 @@ class Mix:
     def combiner(self, weights: Floats) -> Callable[[Floats, NDArray], Floats]:
         """From the members' scores for a block of users to its logits, up to a constant each."""
         both, pairs = weights + weights.T, np.triu(weights) + np.tril(weights, -1).T
-        member, item, user = (
-            slice(self.count),
-            slice(self.count, self.constant),
-            slice(self.constant, None),
-        )
+        member, item = slice(self.count), slice(self.count, self.constant)
+        user = slice(self.constant, None)
         by_item, by_user = both[member, item] @ self.items.T, both[user, item] @ self.items.T
         by_user[0] += np.einsum("nd,nd->n", self.items @ weights[item, item], self.items)
 

@@ -27,7 +27,7 @@ RECENT, TIMELESS, SASREC, UNTUNED = (
 )
 RATED, LIKES_ONLY = "Blend, with low ratings", "Blend, without them"
 SEARCHED, TRIALS = ("als", "ease"), 6  # the strongest cheap rivals; the rest keep their defaults
-COSTLY = ("loca", "enlft", "lft", *BOOSTERS.values())  # these skip Amazon and Food
+COSTLY = ("loca", "enlft", "lft", *BOOSTERS.values())  # of our logs, these run on ML-1M
 TIME_BLIND = (*PAPER, *BOOSTERS, *ADDED, TIMELESS)
 RATERS = {"mean": "Mean", "bias": "Biases", "mf": "MF", "timesvdpp": "TimeSVD++", "bayes": BAYES}
 
@@ -58,7 +58,7 @@ def rankings(plan: Plan) -> list[Row]:
     for data in plan.data(*LOGS, cut="time") + plan.data(*LOGS, cut="random"):
         future = data.cut == "time"
         for name, model in others.items():  # a booster has no stopping point for a pilot to find
-            if model not in COSTLY or data.name not in LOGS[2:]:
+            if model not in COSTLY or data.name not in LOGS[1:]:
                 rows.append(_row(plan, data, name, model, future and name in BOOSTERS))
         rows += [
             _row(plan, data, RECENT, "recent", future),

@@ -18,9 +18,11 @@ class SASRec(Ranker):
     """It encodes every prefix anew, so it is cut down to train on a CPU."""
 
     dim: int = number(64, 1)
-    epochs: int = number(8, 1)
+    epochs: int = number(6, 1)
     length: int = number(20, 2)
     """The rows that it sees at once."""
+    negatives: int = number(2048, 1)
+    """Uniform ones for each batch. They outweigh the batch's own, which penalise popular items."""
     latest: int = number(100, 2)
     """How many of each user's latest rows train it."""
 
@@ -40,7 +42,9 @@ class SASRec(Ranker):
             n_epochs=self.epochs,
             max_len=self.length,
             learning_rate=0.003,
-            n_sample=512,
+            n_sample=self.negatives,
+            sample_alpha=0.0,
+            batch_size=256,
             seed=seed,
         ).fit(SequentialDataset.build([*rows], "USIT", seed=seed, **maps))
         histories = np.split(item, data.history.seen.indptr[1:-1])

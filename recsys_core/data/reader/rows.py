@@ -100,7 +100,7 @@ def _separator(text: str, options: Options) -> str:
     lines = (lines[:-1] if len(text) > SAMPLE and len(lines) > 1 else lines)[:HEAD]
     roles = ["item"] if options.items_only else ["user", "item"]
     for line, separator in product(lines, SEPARATORS[:-1]):
-        if all(named(role, line.split(separator), options) for role in roles):
+        if separator in line and all(named(role, line.split(separator), options) for role in roles):
             return separator
     if options.items_only:  # one id a line; a second field is then refused
         return ","
