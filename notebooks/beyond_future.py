@@ -35,17 +35,28 @@ later = future.with_hindsight(future.scores(rankers + sasrec), future.scores(dec
 random = future.scores(rankers, "random")
 winners = future.winners(later, random, TIME_BLIND)
 if len(winners):
-    same = (winners["Best at random"] == winners["Best on the future"]).sum()
+    same, costly = future.agreement(winners)
     page.say(
-        f"Among the rankers that know nothing of time, the two cuts pick the same winner on **{same} of {len(winners)}** logs."
+        f"Among the rankers that know nothing of time, the two cuts pick the same winner on **{same} of {len(winners)}** logs. Trusting the random one costs significantly on **{costly}**. What it hides is the worth of time itself: recent popularity does poorly at random, and well on the future."
     )
     page.table(winners, "By NDCG@20. ± is a 95% margin, and ▼ a significant loss.", digits=2)
 for rival in (RECENT, future.HINDSIGHT):
     if pairs := future.leads(later, BLEND, rival):
         each = ", ".join(f"{future.percent(*pair)} on {log}" for log, pair in pairs.items())
         page.say(
-            f"Our `blend` does use time. Against *{rival}*, its NDCG on the future is **{future.mean_lead(pairs):+.0%}** on average: {each}."
+            f"Against *{rival}*, the NDCG of our time-aware `blend` on the future is **{future.mean_lead(pairs):+.0%}** on average: {each}."
         )
+trended = future.scores(rankers, array=TREND)
+best = {
+    log: (later[log][BLEND], max(own.values(), key=lambda mean: mean.value))
+    for log, own in trended.items()
+    if BLEND in later[log]
+}
+if best:
+    each = ", ".join(f"{future.percent(*pair)} on {log}" for log, pair in best.items())
+    page.say(
+        f"Much of that comes from the trend alone. Against the best rival with a trend added, it is {each}."
+    )
 
 # %% [markdown]
 # ## Every ranker, both ways
@@ -88,7 +99,7 @@ page.say(f"Few users come back, so the future's margins are wide. It tests {', '
 
 # %% tags=["hide-input"]
 page.table(
-    future.table(future.scores(rankers, array=TREND), later, BLEND),
+    future.table(trended, later, BLEND),
     "NDCG@20 on the future, with the trend added. ▲ and ▼ are significantly above and below Blend.",
 )
 
@@ -165,6 +176,9 @@ for wanted, baseline, caption in (
         page.table(future.table(rows, baseline=baseline), caption)
 
 # %% [markdown]
+# These parts were chosen on validation, and we have left them so. The test does not bear all of them out:
+# `next` earns nothing here, and low ratings help on some logs and hurt on others.
+#
 # The two cuts ask different questions, and one list cannot answer both. So without `valid`, Blend keeps
 # a second set of weights, tuned on the random rows, for [`at="any"`](../book/lists.md). Scored on the
 # random cut, its usual lists for the future can be far worse than those:
@@ -183,7 +197,8 @@ if both:
 # ## Lists from a history
 #
 # We fit Blend without a fifth of the users, or without the latest 2% of the past, and hand it those
-# rows as a `history`. The refit has every row, and so also knows the newest items and trends.
+# rows as a `history`. The refit has every row, and so also knows the newest items and trends, which
+# matters most on Amazon.
 
 # %% tags=["hide-input"]
 served = study.survey("future_histories")

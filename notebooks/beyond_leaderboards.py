@@ -68,7 +68,7 @@ for name, table in tables.items():
 #   AmazonCDs_m1, where we have only one.
 # - Blend is an ensemble, and the others are single models. Its features were chosen on validation rows
 #   of these two logs, and an earlier design had been scored on their tests.
-# - Both splits are random, and [a random split can pick the wrong winner](beyond_future.ipynb).
+# - Both splits are random, and [a random split hides what time is worth](beyond_future.ipynb).
 #
 # ## Run it again
 #

@@ -47,7 +47,7 @@ if quiet:
 # training rows in its period, and the rows are cut into fifths by that. A positive's score is its
 # discounted gain in the user's list, or 0 if it is not there.
 #
-# These runs are [an audit](audit.ipynb) of the whole log: one random split and one seed, with
+# These runs are [an audit](audit.ipynb) of the whole log: its random split and one seed, with
 # default settings. The three TimeSVD++ rows each choose between two learning rates, which is less
 # tuning than in Table 1, and CFBoost has the released temperature.
 

@@ -100,7 +100,8 @@ page.say(
 # ## Run it again
 #
 # This installs the peers in an environment of their own, and takes about 45 minutes. `LOG` is
-# optional.
+# optional. Single duels and jobs can be timed again, as each script in `benchmarks/` says, so only a
+# peer and the rows beside it are sure to come from one run.
 #
 # ```bash
 # make bench LOG=ratings.csv

@@ -92,6 +92,12 @@ def winners(future: Scores, random: Scores, among: Sequence[str]) -> pd.DataFram
     return pd.DataFrame(lines, columns=[*columns, "Rank correlation"])
 
 
+def agreement(table: pd.DataFrame) -> tuple[int, int]:
+    """From `winners`: on how many logs they agree, and on how many they differ clearly."""
+    same = table["Best at random"] == table["Best on the future"]
+    return int(same.sum()), int(table.iloc[:, 3].str.endswith(MARKS[-1]).sum())
+
+
 def fifths(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A line for each log, cut, method, axis and fifth that has test positives."""
     lines = []

@@ -106,7 +106,7 @@ def _future(study: Study) -> list[Headline]:
     rankers, decays = study.compare("future_rankings", "future_decays")
     later = future.with_hindsight(future.scores(rankers), future.scores(decays))
     winners = future.winners(later, future.scores(rankers, "random"), TIME_BLIND)
-    same = (winners["Best at random"] == winners["Best on the future"]).sum()
+    same, costly = future.agreement(winners)
     tuned, best = (future.leads(later, BLEND, rival) for rival in (RECENT, future.HINDSIGHT))
     ahead = [sum(new.value > old.value for new, old in own.values()) for own in (tuned, best)]
     printed, ours = comparison.published("leaderboards").groupby("dataset").NDCG.max(), []
@@ -124,12 +124,13 @@ def _future(study: Study) -> list[Headline]:
             f"printed figure that we found, is {', and '.join(ours)}.",
         ),
         (
-            "A random split is a poor guide to the future",
+            "A random split hides what time is worth",
             "beyond_future",
-            f"Among rankers that ignore time, the two pick the same winner on {same} of "
-            f"{len(winners)} logs. `blend` uses time, and leads recent popularity on {ahead[0]} of "
-            f"them, by {future.mean_lead(tuned):+.0%} on average. If that baseline's decay is "
-            f"chosen in hindsight, it leads on {ahead[1]}, by {future.mean_lead(best):+.0%}.",
+            f"Among rankers that ignore time, it picks the future's winner on {same} of "
+            f"{len(winners)} logs, and a significantly worse one on {costly}. `blend` uses time. "
+            f"On the future it leads tuned recent popularity on {ahead[0]} logs, with a mean of "
+            f"{future.mean_lead(tuned):+.0%} over all. With that baseline's decay chosen in "
+            f"hindsight, it leads on {ahead[1]}, with a mean of {future.mean_lead(best):+.0%}.",
         ),
     ]
 
