@@ -208,7 +208,7 @@ page.table(future.histories(served), "NDCG@20 on the future, for the users in th
 # ## Future ratings
 #
 # [Our rating model](beyond_ratings.ipynb) won on test rows from the training period. Here it predicts the
-# ratings after the cut, for known users and items. Each rival gets up to 12 trials on a random tenth of
+# ratings after the cut, for known users and items. Each rival gets a search of 20 trials, on a random tenth of
 # the past. The strongest rival of that chapter, myFM, was not run here.
 
 # %% tags=["hide-input"]

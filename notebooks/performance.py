@@ -68,6 +68,9 @@ page.table(growth.reset_index(), "Through Python, each job in a fresh process.",
 # %% [markdown]
 # Weighted fits scale worst. At 10 million rows, expect DR-UM to take ten minutes.
 #
+# In this section and the next, `blend` and the audit were timed without their use of time. With it, expect
+# `blend`'s lists, and an audit, to take longer.
+#
 # ## Through each interface
 #
 # The tiny log has 1,600 rows. The own log is MovieLens's `ml-latest-small`, with 100,836, on which

@@ -108,8 +108,7 @@ def ratings(plan: Plan) -> list[Row]:
         for data in plan.data(*LOGS, cut="time")
         for model, name in RATERS.items()
     ]
-    trials = min(plan.budget.trials, 12)
-    return [replace(row, trials=trials, thorough=False, seeds=plan.seeds or 1) for row in rows]
+    return [replace(row, trials=plan.budget.trials, seeds=plan.seeds or 1) for row in rows]
 
 
 def histories(plan: Plan) -> list[DefaultRun]:
