@@ -8,6 +8,11 @@ from recsys_book.datasets.simulator import World
 from recsys_book.experiments.study import Study
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes can hold the time, and pytest's workers must agree on every test's id."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def unfrozen(monkeypatch, tmp_path):
     """Allow training, with derived files kept out of the user's cache."""
