@@ -1,11 +1,12 @@
 """One `fit` and one `load`, for rating models and rankers."""
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
 from recsys_core.data.positives import chosen_threshold
-from recsys_core.data.reading import LogSource, read_held_out, read_log
+from recsys_core.data.reading import LogSource, read_held_out, read_log, read_sample
 from recsys_core.default_model import FittedWithRanker
 from recsys_core.errors import InputError
 from recsys_core.ranking.base import Ranker
@@ -31,9 +32,11 @@ def is_ranker(model: str | type) -> bool:
 def fit(
     log: LogSource,
     model: str | type | None = None,
-    estimator: str = "naive",
+    estimator: str | type = "naive",
     *,
     valid: LogSource | None = None,
+    randomised: LogSource | None = None,
+    trials: int = 0,
     time: Literal["bins", "weekday"] = "bins",
     zone: str = "UTC",
     threshold: float | None = None,
@@ -42,7 +45,7 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     **hyperparameters: Any,
 ) -> Fitted | FittedRanker:
-    """Fit a model, by name or as a class.
+    """Fit a model with an estimator, each by name or as a class.
 
     By default `blend` makes the lists and, if the log has ratings or clicks, `bayes` predicts them.
     Under a weighted estimator the default is `timesvdpp` alone. `valid` decides when training
@@ -53,17 +56,26 @@ def fit(
     Args:
         estimator, time: for rating models. A weighted estimator watches the self-normalised IPS
             estimate of the validation error.
+        randomised: rated rows whose items were drawn at random. `bayes` corrects itself by them.
+            Other rating models stop on them, and a weighted estimator takes its propensities from
+            them, unless the log has its own.
+        trials: how many settings to try on the validation rows. The best are in `settings`.
         zone: the zone of weekdays, and of times written without one.
         threshold: for rankers, the least rating of a positive; by default 60% up the scale.
         settings: hyper-parameters as a mapping, whose names may be those of other arguments.
     """
     check_seed(seed)
+    if not isinstance(trials, Integral) or trials < 0:
+        raise InputError(f"trials must be a whole number of at least 0, not {trials!r}")
     settings = dict(settings or {}) | hyperparameters
     rows = read_log(log, zone=zone)
     held = None if valid is None else read_held_out(valid, rows.meaning, zone=zone)
+    sample = None if randomised is None else read_sample(randomised, rows.meaning, zone=zone)
 
     def rater(model: str | type, settings: dict[str, Any]) -> Fitted:
-        return fit_ratings(rows, model, estimator, held, time, zone, seed, on_epoch, settings)
+        return fit_ratings(
+            rows, model, estimator, held, sample, time, zone, seed, trials, on_epoch, settings
+        )
 
     if model is None and estimator == "naive" and rows.meaning.predictable:
         # A setting goes to the rating model, unless only the ranker has it.
@@ -73,7 +85,7 @@ def fit(
         build(DEFAULT_RANKER, own).check_memory(rows)
         first = rater(DEFAULT_MODEL, settings)
         tuning = held if held and new_positives(held, rows, threshold).nnz else None
-        ranker = fit_ranker(rows, DEFAULT_RANKER, tuning, threshold, zone, seed, on_epoch, own)
+        ranker = fit_ranker(rows, DEFAULT_RANKER, tuning, threshold, zone, seed, 0, on_epoch, own)
         return FittedWithRanker(**vars(first), ranker=ranker)
     model = model or (DEFAULT_RANKER if estimator == "naive" else DEFAULT_WEIGHTED)
     if not is_ranker(model):
@@ -82,7 +94,9 @@ def fit(
         return rater(model, settings)
     if (estimator, time) != ("naive", "bins"):
         raise InputError(f"{model} is a ranker; an estimator and weekdays need a rating model")
-    return fit_ranker(rows, model, held, threshold, zone, seed, on_epoch, settings)
+    if sample:
+        raise InputError(f"{model} is a ranker; a randomised sample needs a rating model")
+    return fit_ranker(rows, model, held, threshold, zone, seed, trials, on_epoch, settings)
 
 
 def load(

@@ -42,12 +42,14 @@ class FittedWithRanker(Fitted):
         own, other = super().file(), self.ranker.file()
         state = own.state | {RANKER + name: part for name, part in other.state.items()}
         about = own.about | {"ranker": other.about | {"model": other.model}}
-        return replace(own, state=state, pairs=other.pairs, about=about, times=other.times)
+        pairs = other.pairs | {"sample": self.seen > self.ranker.seen}
+        return replace(own, state=state, pairs=pairs, about=about, times=other.times)
 
     @classmethod
     def restored(cls, saved: ModelFile, model: str | type, device: str) -> Self:
         own, about = dict(saved.state), saved.about["ranker"]
         state = {n.removeprefix(RANKER): own.pop(n) for n in saved.state if n.startswith(RANKER)}
         other = replace(saved, model=about["model"], state=state, about=about)
-        rater = Fitted.restored(replace(saved, state=own), model, device)
+        seen = saved.pairs["seen"] + saved.pairs.get("sample", 0)
+        rater = Fitted.restored(replace(saved, state=own, pairs={"seen": seen}), model, device)
         return cls(**vars(rater), ranker=FittedRanker.restored(other, other.model))

@@ -79,12 +79,16 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], owner: str) -> 
 
 
 def find_class(
-    model: str | type, named: Mapping[str, type], fits: Callable[[type], bool], parent: str
+    model: str | type,
+    named: Mapping[str, type],
+    fits: Callable[[type], bool],
+    parent: str,
+    kind: str = "model",
 ) -> type:
     """The class behind a name, or behind "package.module:Class"."""
     if isinstance(model, str) and ":" not in model:
         if model not in named:
-            raise InputError(f"unknown model {model!r}; use {', '.join(named)} or package:Class")
+            raise InputError(f"unknown {kind} {model!r}; use {', '.join(named)} or package:Class")
         return named[model]
     try:
         found = pkgutil.resolve_name(model) if isinstance(model, str) else model

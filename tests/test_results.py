@@ -7,11 +7,11 @@ import pytest
 
 from recsys_book.experiments.export import entries, table
 from recsys_book.experiments.records import Store
-from recsys_book.experiments.search import LIMITS
 from recsys_book.experiments.study import COMPARISONS, EXPERIMENTS, Study
 from recsys_book.experiments.verify import job_of
 from recsys_book.report.comparison import evidence, published, tidy
 from recsys_book.report.headlines import headlines
+from recsys_core.search import LIMITS
 
 RESULTS = Path(__file__).parents[1] / "results"
 

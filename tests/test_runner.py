@@ -17,11 +17,11 @@ from recsys_book.experiments import rating_run, revisions
 from recsys_book.experiments.plan import PROFILES, RELATIVES
 from recsys_book.experiments.prepared import Prepared
 from recsys_book.experiments.records import Store, sealed
-from recsys_book.experiments.search import FLAT, Search
 from recsys_book.experiments.study import Study
 from recsys_book.experiments.verify import check
 from recsys_core.errors import Diverged, InputError, RecordError, RunsFailed
 from recsys_core.evaluation.significance import Folded, paired_change
+from recsys_core.search import FLAT, Search
 
 pytestmark = pytest.mark.usefixtures("unfrozen")
 

@@ -42,12 +42,14 @@ RawIds = Annotated[
 Threshold = Annotated[
     float | None, Option(help="The least rating of a positive; 60% up the scale by default.")
 ]
+Randomised = Annotated[Path | None, Option(help="Rated rows whose items were drawn at random.")]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
 READING = {
     "user_column": "The user column: a name, or a position from 1.",
     "item_column": "The item column.",
     "rating_column": "The rating column, or none.",
     "timestamp_column": "The time column, or none.",
+    "propensity_column": "The column of logged propensities, or none.",
     "separator": "The text between fields, or tab or space.",
     "date_format": "A strptime pattern, or s, ms, us, ns or excel.",
     "zone": "The zone of weekdays, and of times written without one.",
@@ -103,6 +105,11 @@ def _read(path: Path, reading: dict, log: "Log | None" = None) -> "Log":
     return rows
 
 
+def _sample(path: Path | None, reading: dict, log: "Log") -> "Log | None":
+    """A randomised sample is read as its log was, but it needs no propensities."""
+    return _read(path, reading | {"propensity": "none"}, log) if path else None
+
+
 @app.command()
 @reads
 def describe(
@@ -112,11 +119,11 @@ def describe(
     from recsys_core.data.positives import is_positive
 
     rows = _read(log, reading)
-    roles = ["user", "item", "rating", "timestamp"]
+    roles = ["user", "item", "rating", "timestamp", "propensity"]
     summary = rows.summary() | {f"{role}_from": rows.columns.get(role) for role in roles}
     summary |= {"values": rows.meaning.kind, "threshold": rows.meaning.threshold}
     summary["positives"] = int(is_positive(rows, rows.meaning.threshold).sum())
-    lines = [f"{name:16}{'-' if value is None else value}" for name, value in summary.items()]
+    lines = [f"{name:15} {'-' if value is None else value}" for name, value in summary.items()]
     print(json.dumps(summary) if as_json else "\n".join(lines))
 
 
@@ -136,10 +143,12 @@ def fit(
         ),
     ] = None,
     estimator: Annotated[
-        str, Option(help="naive, dancer, ips, tempered, ips-um, dr, dr-um or rd-dr.")
+        str, Option(help="naive, dancer, ips, tempered, ips-um, dr, dr-um, rd-dr or package:Class.")
     ] = "naive",
     time: Annotated[str, Option(help="bins or weekday.")] = "bins",
     valid: Annotated[Path | None, Option(help="Held-out rows that stop or tune the fit.")] = None,
+    randomised: Randomised = None,
+    trials: Annotated[int, Option(help="Search this many settings, and keep the best.")] = 0,
     threshold: Threshold = None,
     seed: Seed = 0,
     setting: Annotated[
@@ -151,16 +160,19 @@ def fit(
 
     from recsys_core import api
 
-    output.check(out, "model", log, valid)
+    output.check(out, "model", log, valid, randomised)
     settings, zone = _settings(setting), reading.get("zone", "UTC")
     rows = _read(log, reading)
     held = valid and _read(valid, reading, rows)
+    sample = _sample(randomised, reading, rows)
     with tqdm(unit=" epochs", disable=None, leave=False) as bar:
         fitted = api.fit(
             rows,
             model,
             estimator,
             valid=held,
+            randomised=sample,
+            trials=trials,
             time=cast(Any, time),  # `fit` checks it
             zone=zone,
             threshold=threshold,
@@ -170,6 +182,8 @@ def fit(
         )
     fitted.save(out)
     say(f"Saved {fitted} to {out}: {fitted.summary()}", out)
+    if trials:
+        say(f"Its settings: {' '.join(f'{n}={v}' for n, v in fitted.settings.items())}", out)
 
 
 @app.command()
@@ -254,6 +268,7 @@ def audit(
         list[str] | None, Option(help="Add a ranker or rating model, such as cfboost. Repeatable.")
     ] = None,
     held_out: Annotated[Path | None, Option(help="Test rows, in place of our splits.")] = None,
+    randomised: Randomised = None,
     recommendations: Annotated[
         Path | None, Option(help="Your own lists, as user, rank and item. Needs --held-out.")
     ] = None,
@@ -268,11 +283,12 @@ def audit(
     """Find whom recommenders fail on a log, and whether debiasing helps."""
     import recsys_core
 
-    output.check(out, "page", log, held_out, recommendations, user_groups, item_groups)
+    output.check(out, "page", log, held_out, randomised, recommendations, user_groups, item_groups)
     found = recsys_core.audit(
         rows := _read(log, reading),
         method or (),
         held_out=held_out and _read(held_out, reading, rows),
+        randomised=_sample(randomised, reading, rows),
         recommendations=recommendations,
         user_groups=user_groups,
         item_groups=item_groups,
@@ -296,6 +312,7 @@ def reproduce(
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     dataset: Datasets = None,
     extra_model: Extra = None,
+    extra_estimator: Extra = None,
     prune: Annotated[
         bool, Option(help="Then delete the outdated records in --results of what was run.")
     ] = False,
@@ -308,7 +325,13 @@ def reproduce(
     if prune and not results:
         raise InputError("--prune needs --results")
     study = Study(
-        profile, dataset, results=results, extra_models=extra_model, jobs=jobs, scheduler=scheduler
+        profile,
+        dataset,
+        results=results,
+        extra_models=extra_model,
+        jobs=jobs,
+        scheduler=scheduler,
+        extra_estimators=extra_estimator,
     )
     used: list[dict] = []
     failures = []

@@ -12,7 +12,7 @@ from recsys_core.auditing.html import html_page
 from recsys_core.auditing.measure import measure
 from recsys_core.auditing.page import blocks
 from recsys_core.auditing.theme import use_theme
-from recsys_core.data.reading import LogSource, read_held_out, read_log
+from recsys_core.data.reading import LogSource, read_held_out, read_log, read_sample
 from recsys_core.data.side_tables import TableSource, read_groups, read_lists
 from recsys_core.errors import InputError
 from recsys_core.files import atomic
@@ -38,6 +38,7 @@ def audit(
     methods: str | Sequence[str] = (),
     *,
     held_out: LogSource | None = None,
+    randomised: LogSource | None = None,
     recommendations: TableSource | None = None,
     user_groups: TableSource | None = None,
     item_groups: TableSource | None = None,
@@ -53,6 +54,7 @@ def audit(
     Args:
         methods: rankers or rating models to add to the usual ones, by name.
         held_out: test rows, in place of the latest tenth of the log and a random fifth.
+        randomised: rated rows whose items were drawn at random, which give the debiased errors.
         recommendations: a table of user, rank and item that was made from the log alone.
         user_groups, item_groups: tables of ids with an attribute to group by.
         user_attribute, item_attribute: that attribute's column, if the table has several.
@@ -87,5 +89,6 @@ def audit(
         k,
         seed,
         progress,
+        None if randomised is None else read_sample(randomised, rows.meaning),
     )
     return Audit(found["about"], found["arrays"])

@@ -67,6 +67,7 @@ class Contest:
 
     rankers: list[str]
     raters: list[str] | None
+    sample: Log | None
     lists: pd.DataFrame | None
     attributes: dict[str, pd.Series]
     threshold: float | None
@@ -133,7 +134,9 @@ class Contest:
             return about, arrays
         coding = Coding.of(rest, Clock())
         logs = train, valid, test.take(~coding.cells(test).among(coded(rest, coding))).rated()
-        more = audit_ratings(logs, evaluator, groups, self.raters, debias, self.seed, self.step)
+        more = audit_ratings(
+            logs, evaluator, groups, self.raters, debias, self.sample, self.seed, self.step
+        )
         return about | more[0], arrays | more[1]
 
     def run_on_future(self, log: Log, rng: np.random.Generator) -> tuple[dict, dict]:

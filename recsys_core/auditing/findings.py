@@ -6,7 +6,15 @@ from typing import Any
 import pandas as pd
 
 from recsys_core.auditing.contest import FUTURE, YOURS
-from recsys_core.auditing.ratings import MEAN, MIN_EFFECTIVE_ROWS, PLAIN, RATING_MODELS, WEIGHTED
+from recsys_core.auditing.ratings import (
+    CORRECTED,
+    MEAN,
+    MIN_EFFECTIVE_ROWS,
+    MIN_RATINGS,
+    PLAIN,
+    RATING_MODELS,
+    WEIGHTED,
+)
 from recsys_core.evaluation.rankings import NEW
 from recsys_core.evaluation.significance import LEVEL, Folded, paired_change
 from recsys_core.evaluation.subgroups import AXES, FIFTHS, LOWEST, TIME, side_of
@@ -16,12 +24,12 @@ from recsys_core.ranking.registry import TITLES
 WHO = {axis: name.replace("_", " ") for axis, name in LOWEST.items()} | {TIME: "quiet times"}
 METRICS = {"user": "NDCG@{k}", "item": "MDG@{k}", "time": "Gain of a positive"}
 MIN_TESTERS = 20  # users with a held-out positive: one for each fold
-MIN_RATINGS = 100
 POWERS = {"gain": 1, "error": 0.5}  # errors are kept as squares
 OPTIONS = {title: f"--model {name}" for name, title in TITLES.items()}
 OPTIONS |= {
     name: "--model {} --estimator {}".format(*method) for name, method in RATING_MODELS.items()
 }
+OPTIONS[CORRECTED] = "--model bayes --randomised SAMPLE"
 
 
 def _any_beats(means: list[Folded], baseline: Folded, way: int) -> bool:
@@ -50,6 +58,11 @@ class Findings:
         arrays = {name: part for name, part in self.arrays.items() if name.startswith(FUTURE)}
         about = {name: self.about[name] for name in ("k", "threshold")} | self.about["future"]
         return Findings(about, {name.removeprefix(FUTURE): part for name, part in arrays.items()})
+
+    @property
+    def debiased_by(self) -> str:
+        """`learned` or `logged` propensities, or a randomised `sample`."""
+        return self.about.get("debiased_by", "learned")
 
     def folded(self, kind: str, method: str, axis: str, group: int | None = None) -> Folded:
         return group_mean([self.arrays[f"{kind}|{method}|{axis}"]], group, POWERS[kind])
@@ -161,7 +174,8 @@ class Findings:
 
     def _ratings(self) -> list[str]:
         if (rows := self.arrays["rows"][0]) < MIN_RATINGS:
-            return [f"For ratings, there is too little evidence: {rows:,} held-out ratings."]
+            kind = "randomised" if self.debiased_by == "sample" else "held-out"
+            return [f"For ratings, there is too little evidence: {rows:,} {kind} ratings."]
         errors = self._errors()
         if not _any_beats([errors[name] for name in errors if name != MEAN], errors[MEAN], -1):
             return ["For ratings, every model is within noise of the mean rating, or worse."]
@@ -173,21 +187,23 @@ class Findings:
         scores = f"the debiased RMSE is {new:.3f} for {first} and {old:.3f} for {second}"
         safest = min(self.about["raters"], key=lambda name: self.arrays[f"loss|{name}"][0][0])
         rows, _, effective = self.arrays["rows"]
-        return [
-            f"Does weighting help the debiased error of {PLAIN}? {', and '.join(effects)}.",
+        advice = (
             f"For ratings of any item, chosen or not, use {first} ({_option(first)}): {scores}, "
-            "the next best. That lead holds while the propensities' odds are wrong by less than "
-            f"a factor of {gamma:.2f}."
+            "the next best."
             if sign
             else f"For ratings, the two best models are within noise: {scores}. On rows like "
-            f"those of the log, {safest} has the lowest error ({_option(safest)}).",
-            f"The weights leave {effective:,.0f} effective rows of {rows:,} held out"
-            + (
-                ", too few to trust the debiased figures."
-                if effective < MIN_EFFECTIVE_ROWS
-                else "."
-            ),
-        ]
+            f"those of the log, {safest} has the lowest error ({_option(safest)})."
+        )
+        if self.debiased_by == "sample":
+            basis = f"The debiased errors are those on your {rows:,} randomised rows."
+        else:
+            holds = " That lead holds while the propensities' odds are wrong by less than a factor"
+            advice += f"{holds} of {gamma:.2f}." * bool(sign)
+            weights = "Your logged propensities" if self.debiased_by == "logged" else "The weights"
+            doubt = ", too few to trust the debiased figures" * (effective < MIN_EFFECTIVE_ROWS)
+            basis = f"{weights} leave {effective:,.0f} effective rows of {rows:,} held out{doubt}."
+        helps = f"Does weighting help the debiased error of {PLAIN}? {', and '.join(effects)}."
+        return [helps, advice, basis]
 
     def sentences(self) -> list[str]:
         """The findings, most useful first."""

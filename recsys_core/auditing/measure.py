@@ -10,8 +10,11 @@ from tqdm import tqdm
 from recsys_core.api import is_ranker
 from recsys_core.auditing.contest import Contest, divided
 from recsys_core.auditing.ratings import RATING_MODELS, UNWEIGHTED
+from recsys_core.data.cells import Coding
+from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
 from recsys_core.data.positives import chosen_threshold
+from recsys_core.data.reading import MIN_SAMPLE
 from recsys_core.data.splits import has_order
 from recsys_core.errors import InputError
 from recsys_core.evaluation.gains import K
@@ -33,6 +36,7 @@ def measure(
     k: int | None = None,
     seed: int = 0,
     progress: bool = False,
+    sample: Log | None = None,
 ) -> dict[str, Any]:
     """An audit's record: `about` describes the log and the methods, and `arrays` has the sums.
 
@@ -50,6 +54,10 @@ def measure(
     rated &= held_out is None or held_out.rating is not None
     if extra and not rated:
         raise InputError(f"{extra[0]} predicts ratings, and this audit has none to predict")
+    if sample and not rated:
+        raise InputError("a randomised sample scores ratings, and this audit has none to predict")
+    if sample and Coding.of(log, Clock()).cells(sample).known.sum() < MIN_SAMPLE:
+        raise InputError(f"under {MIN_SAMPLE} randomised rows have a user and an item of the log")
 
     rng, threshold = np.random.default_rng(seed), chosen_threshold(log, threshold)
     rest, test = divided(log, 0.2, rng) if held_out is None else (log, held_out)
@@ -73,7 +81,9 @@ def measure(
             bar.set_description(name)
 
         raters = extra if rated else None
-        contest = Contest(rankers, raters, lists, attributes or {}, threshold, k, seed, step)
+        contest = Contest(
+            rankers, raters, sample, lists, attributes or {}, threshold, k, seed, step
+        )
         parts = [contest.run(rest, test, rng, debias=True)]
         parts += [contest.run_on_future(log, rng)] if by_time else []
     for more_about, more_arrays in parts:

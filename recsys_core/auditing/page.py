@@ -12,6 +12,7 @@ from recsys_core.auditing import plots
 from recsys_core.auditing.blocks import Block, Heading
 from recsys_core.auditing.findings import Findings
 from recsys_core.auditing.plots import TITLES
+from recsys_core.auditing.ratings import CORRECTED
 from recsys_core.auditing.theme import BLACK, BLUE
 from recsys_core.evaluation.rankings import NEW
 from recsys_core.evaluation.subgroups import AXES
@@ -85,27 +86,40 @@ def _method(about: dict) -> str:
     )
 
 
+def _debiasing(found: Findings) -> str:
+    if found.debiased_by == "sample":
+        text = "Debiased error is that of your randomised rows, with no weights."
+        crossed = f" {CORRECTED} is corrected by each half of them, and scored on the other."
+        return text + crossed * (f"loss|{CORRECTED}" in found.arrays)
+    learned, timed = found.debiased_by == "learned", found.about["time_weight"]
+    weights = f"learned item{' and time' * timed}" if learned else "logged"
+    text = (
+        f"Debiased error weights them by their {weights} propensities (self-normalised IPS), to "
+        "estimate the error on all items. Its interval covers sampling error, and not error in "
+        "those propensities."
+    )
+    if learned and not timed:
+        text += f" Time weights would leave only {found.arrays['rows'][1]:.0f} effective rows."
+    return text
+
+
 def _ratings(found: Findings) -> Iterator[Block]:
     yield Heading("Does debiasing help the ratings?")
-    weights = "item and time" if found.about["time_weight"] else "item"
-    text = (
+    yield (
         "IPS and DR-UM train TimeSVD++ on weighted rows; each of the three takes the better of two "
-        "learning rates. Naive error is that of the held-out rows. Debiased error weights them by "
-        f"their learned {weights} propensities (self-normalised IPS), to estimate the error on all "
-        "items. Its interval covers sampling error, and not error in those propensities."
+        f"learning rates. Naive error is that of the held-out rows. {_debiasing(found)}"
     )
-    if not found.about["time_weight"]:
-        text += f" Time weights would leave only {found.arrays['rows'][1]:.0f} effective rows."
-    yield text
+    names = [name for name in (*found.about["raters"], CORRECTED) if f"loss|{name}" in found.arrays]
     lines = [
         [name, *("{:.3f} ({:.3f} to {:.3f})".format(*row) for row in found.arrays[f"loss|{name}"])]
-        for name in found.about["raters"]
+        for name in names
     ]
     table = pd.DataFrame(lines, columns=["Model", "Naive RMSE", "Debiased RMSE"])
     yield table, "Errors, with 95% intervals.", False
     first, second = found.about["leaders"]
     caption = f"The debiased error of {first} less that of {second}. It is decided while below 0."
-    yield _sensitivity(found), caption
+    if "sensitivity" in found.arrays:
+        yield _sensitivity(found), caption
     yield from _by_group(found.groups("error"), "Naive RMSE; lower is better.")
 
 

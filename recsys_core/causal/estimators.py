@@ -14,7 +14,7 @@ import numpy as np
 
 from recsys_core.arrays import Floats
 from recsys_core.causal import losses
-from recsys_core.causal.propensity import Propensities
+from recsys_core.causal.propensity import WHOLE, Propensities
 from recsys_core.causal.terms import Fixed, Objective, Run, Terms
 from recsys_core.causal.weights import capped, ips_weights
 from recsys_core.data.cells import Selection
@@ -31,23 +31,23 @@ GAMMAS = (1.1, 1.3, 1.5, 1.8, 2.0)  # the paper's range
 
 @dataclass(frozen=True, kw_only=True)
 class Estimator(Settings):
-    """What the training loop needs from an estimator."""
+    """Subclass this, and give `weights` or a `loss`. `space` holds what tuning may try."""
 
     weighted: ClassVar[bool] = True  # if so, `fit` weights the validation rows too
 
     def weights(self, propensities: Propensities) -> Floats:
-        """A weight for each training row, with mean 1."""
-        raise NotImplementedError
+        """A weight for each training row, up to a constant: by default, its inverse propensity."""
+        return capped(propensities.inverse(), None)
 
     def loss(self, batch: Batch) -> Tensor:
         """What the model minimises: by default, the mean of w e."""
         return losses.ips_loss(batch.prediction, batch.rating, batch.weight)
 
     def objective(self, run: Run) -> Objective:
-        """How one fit descends `loss`. This default needs it to be quadratic in the predictions."""
-        from recsys_core.causal.objectives import nominal
+        """How one fit descends `loss`."""
+        from recsys_core.causal.objectives import Expanded
 
-        return nominal(run, self.loss)
+        return Expanded(run, self.loss)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +71,9 @@ class Capped(Estimator):
     cap: float | None = number(10.0, 1, none=True)
     """The largest weight, as a multiple of the mean weight. 1 makes them equal. None: no cut."""
 
+    def weights(self, propensities: Propensities) -> Floats:
+        return capped(propensities.inverse(), self.cap)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dancer(Capped):
@@ -93,8 +96,8 @@ class IPS(Capped):
     Source: CDTR. Its released code corresponds to floor=0.25 and per_user=False.
     """
 
-    propensity: str = choice("learned", "true")
-    """Where the propensities come from. Only the simulator knows the true ones."""
+    propensity: str = choice("learned", "true", *WHOLE)
+    """Where the propensities come from. `fit` takes logged ones first, and then a sample's."""
     item_weight: bool = choice(True, False)
     """Whether to divide by p(i | u). The paper's Table 2 leaves it out."""
     time_weight: bool = choice(True, False)
@@ -114,7 +117,8 @@ class IPS(Capped):
 
     def weights(self, propensities: Propensities) -> Floats:
         chance, train = self.selection(propensities), propensities.train
-        rows = np.bincount(train.user)[train.user] if self.per_user else np.ones(len(train))
+        per_user = self.per_user and self.propensity not in WHOLE  # a whole chance includes n_u
+        rows = np.bincount(train.user)[train.user] if per_user else np.ones(len(train))
         raw = ips_weights(chance.item.astype(float), chance.time, rows, train.shape)
         return capped(raw, self.cap)
 
@@ -169,9 +173,9 @@ class IPSUM(IPS):
         return MLPAdversary(box, run.train, run.seed())
 
     def objective(self, run: Run) -> Objective:
-        from recsys_core.causal.objectives import WorstCase
+        from recsys_core.causal.objectives import Expanded
 
-        return WorstCase(run, self.loss, self.row_losses, self.make_adversary(run))
+        return Expanded(run, self.loss, (self.make_adversary(run), self.row_losses))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -240,8 +244,8 @@ class RDDR(Capped):
     """
 
     space: ClassVar[Space] = {"gamma_item": GAMMAS} | CAPS
-    propensity: str = choice("learned", "true")
-    """Where the propensities come from. Only the simulator knows the true ones."""
+    propensity: str = choice("learned", "true", *WHOLE)
+    """Where the propensities come from. `fit` takes logged ones first, and then a sample's."""
     gamma_item: float = number(1.3, 1)
     """Γ for p(i | u): the factor by which its odds may be wrong."""
 

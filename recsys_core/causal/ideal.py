@@ -45,7 +45,8 @@ class HeldOut:
 
     Estimates are about the users who have a row here, over all items and time ids of `coding`.
     Without `time_weight`, each item counts at the times that its user would choose for it.
-    `dropped` counts the rows that `of` left out.
+    `dropped` counts the rows that `of` left out. With a `share`, the item propensities are each
+    pair's chance of entering a log, of which these rows are that share.
     """
 
     coding: Coding
@@ -53,6 +54,7 @@ class HeldOut:
     selection: Selection
     time_weight: bool = True
     dropped: int = 0
+    share: float | None = None
 
     def __post_init__(self) -> None:
         _check_rows(self.cells)
@@ -74,9 +76,10 @@ class HeldOut:
     ) -> Self:
         """Code `held_out` as `model` does, and learn its propensities from `train`.
 
-        If you know them, give each held-out row's `propensity` instead: the chance that a row of
-        its user has its item and, under `time_weight`, its time id. Rows that the model cannot
-        place are dropped, and so are pairs that `train` has too.
+        If the held-out rows have a column of logged propensities, those are used instead. Or give
+        each row's `propensity`: the chance that a row of its user has its item and, under
+        `time_weight`, its time id. Rows that the model cannot place are dropped, and so are pairs
+        that `train` has too.
         """
         coding = model.coding
         log = read_log(train, zone=coding.clock.zone)
@@ -90,14 +93,18 @@ class HeldOut:
         kept = _placed(given) & ~shared
         kept &= ~np.isnan(given.rating) if len(given.rating) else True
         _check_rows(cells := given.take(kept))
-        if propensity is None:
+        share = None
+        if propensity is None and len(cells.propensity):
+            selection = Selection(cells.propensity, np.ones_like(cells.propensity))
+            share, time_weight = len(cells) / (len(cells) + len(seen)), False
+        elif propensity is None:
             selection = learn_propensities(seen, cells)[1]
         elif np.shape(propensity) == (len(given),):
             chance = np.asarray(propensity, np.float32)[kept]
             selection = Selection(chance, np.ones_like(chance))
         else:
             raise InputError(f"give one propensity for each of the {len(given):,} held-out rows")
-        rows = cls(coding, cells, selection, time_weight, len(given) - len(cells))
+        rows = cls(coding, cells, selection, time_weight, len(given) - len(cells), share)
         if (effective := effective_sample_size(rows.weight.numpy())) < min(100, len(cells) / 20):
             timed = time_weight and coding.clock.size > 1
             warnings.warn(
@@ -134,6 +141,8 @@ class HeldOut:
     def weight(self) -> Tensor:
         """CDTR's weights, uncapped. A mean far from 1 is a sign of wrong propensities."""
         user_rows = _double(np.bincount(self.cells.user)[self.cells.user])
+        if self.share:
+            user_rows = torch.full_like(user_rows, self.share)
         return ips_weights(*self.propensities, user_rows, self.shape)
 
     def score(self, model: CodedModel, cells: Cells | None = None) -> Tensor:

@@ -10,8 +10,9 @@ from torch import Tensor, from_numpy
 
 from recsys_core.arrays import Floats
 from recsys_core.causal.losses import Adversary
-from recsys_core.causal.terms import Fixed, Objective, RatingLearner, Run, Scorer, Terms
+from recsys_core.causal.terms import Objective, RatingLearner, Run, Scorer, Terms
 from recsys_core.data.cells import Cells
+from recsys_core.errors import InputError
 from recsys_core.kernels.torch_threads import one_thread
 
 EMPTY = torch.empty(0)
@@ -59,31 +60,47 @@ def differentiate(loss: Loss, batch: Batch) -> tuple[Floats, Floats]:
     with one_thread():
         f = torch.cat([batch.prediction, batch.cell_prediction]).requires_grad_()
         total = loss(batch.at(f)) * (len(batch.rating) / 2)
+        if not (isinstance(total, Tensor) and total.numel() == 1 and total.requires_grad):
+            raise InputError("a loss must return one torch number that depends on the predictions")
         (slope,) = torch.autograd.grad(total, f, create_graph=True)
-        (curvature,) = torch.autograd.grad(slope.sum(), f)
+        curvature = torch.zeros_like(f)
+        if slope.requires_grad:
+            (curvature,) = torch.autograd.grad(slope.sum(), f, materialize_grads=True)
     a = np.abs(curvature.numpy())
     return a, a * f.detach().numpy() - slope.detach().numpy()
 
 
-def nominal(run: Run, loss: Loss) -> Fixed:
-    """A quadratic loss at the run's own weights. Its terms are the same at any predictions."""
-    batch = Batch.of(run, np.zeros_like(run.weight))
-    return Fixed(Terms(run.train, *differentiate(loss, batch), run.weight))
+def is_quadratic(loss: Loss, batch: Batch) -> bool:
+    """Whether the loss has the same terms at two unrelated sets of predictions, and curves."""
+    size = len(batch.prediction) + len(batch.cell_prediction)
+    probes = 2 * np.random.default_rng(0).standard_normal((2, size), np.float32)
+    first, second = (np.array(differentiate(loss, batch.at(from_numpy(f)))) for f in probes)
+    return first[0].any() and np.abs(first - second).sum() <= 1e-4 * np.abs(first).sum()
 
 
-@dataclass(frozen=True, eq=False)
-class WorstCase(Objective):
-    """A min-max loss: the adversary moves the weights, and the model then descends at them."""
+class Expanded(Objective):
+    """Any loss on the training rows, as a quadratic around the model's predictions.
 
-    run: Run
-    loss: Loss
-    row_losses: Loss
-    adversary: Adversary
+    With `worst`, an adversary and what it sees, the weights move first: a min-max loss.
+    """
+
+    def __init__(self, run: Run, loss: Loss, worst: tuple[Adversary, Loss] | None = None) -> None:
+        self.run, self.loss, self.worst, self.fixed = run, loss, worst, None
+        batch = Batch.of(run, np.zeros_like(run.weight))
+        self.quadratic = is_quadratic(loss, batch)
+        if self.quadratic and not worst:
+            self.fixed = Terms(run.train, *differentiate(loss, batch), run.weight)
 
     def terms(self, model: Scorer) -> Terms:
-        batch = Batch.of(self.run, model.score(self.run.train))
-        batch = batch.at_worst(self.adversary, self.row_losses)
-        return Terms(self.run.train, *differentiate(self.loss, batch), batch.weight.numpy())
+        if self.fixed:
+            return self.fixed
+        batch = Batch.of(self.run, prediction := model.score(self.run.train))
+        batch = batch.at_worst(*self.worst) if self.worst else batch
+        (a, b), weight = differentiate(self.loss, batch), batch.weight.numpy()
+        if not self.quadratic:  # where the loss is flat, step no further than squared error would
+            added = np.maximum(weight - a, 0)
+            a, b = a + added, b + added * prediction
+        return Terms(self.run.train, a, b, weight)
 
 
 class Imputer(Protocol):
@@ -108,6 +125,12 @@ class DoublyRobust(Objective):
     adversary: Adversary | None
     imputer: Imputer
     start: RatingLearner | None = None
+
+    def __post_init__(self) -> None:
+        zero = np.zeros_like(self.run.weight)
+        batch = Batch.of(self.run, zero, imputed=zero, cell_prediction=zero, cell_imputed=zero)
+        if not is_quadratic(self.loss, batch):
+            raise InputError("a loss with an imputer must be quadratic in the predictions")
 
     def terms(self, model: Scorer) -> Terms:
         train = self.run.train

@@ -1,4 +1,7 @@
-"""Cross-fitted propensities: no row's probability comes from a model that trained on it."""
+"""A split's propensities: logged, from a randomised sample, or learned by cross-fitting.
+
+Cross-fitting means that no row's probability comes from a model that trained on it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +13,14 @@ from numpy.typing import NDArray
 
 from recsys_core.arrays import Doubles, Floats
 from recsys_core.causal.weights import ips_weights
-from recsys_core.data.cells import Cells, Selection
+from recsys_core.data.cells import TINY, Cells, Selection
+from recsys_core.data.levels import level_of, level_tops
 from recsys_core.errors import InputError
 from recsys_core.files import atomic
 from recsys_core.kernels.threads import both_halves
 
-TINY = 1e-12  # keeps an inverse finite
+# These give a row's whole chance of entering the log. The others give CDTR's two factors.
+WHOLE = ("logged", "sample")
 
 
 def halves(train: Cells, seed: int = 0) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -68,6 +73,14 @@ class Propensities:
     held_out: Cells
     truth: tuple[Selection, Selection] | None = None
     folder: Path | None = None
+    randomised: Cells | None = None
+
+    @property
+    def source(self) -> str:
+        """The best that these rows offer."""
+        if len(self.train.propensity):
+            return "logged"
+        return "learned" if self.randomised is None else "sample"
 
     def _learn(self, kind: str) -> list[Floats]:
         if self.folder is None:
@@ -91,19 +104,59 @@ class Propensities:
     @cached_property
     def observed(self) -> Floats:
         """DANCER's probability that each training row's cell is observed."""
+        if self.source in WHOLE:
+            return self.selection(self.source)[0].item
         return self._learn("cell")[0]
+
+    def _by_rating(self) -> list[Floats]:
+        """Schnabel et al.'s P(seen | r) = P(r | seen) P(seen) / P(r), with P(r) from the sample.
+
+        The sample gains one row a level, shared as in the log, so that no level's P(r) is 0.
+        """
+        if self.randomised is None:
+            raise InputError("propensities from a sample need --randomised (randomised=)")
+        tops, (users, items, _) = level_tops(self.train.rating), self.train.shape
+        seen, drawn = (
+            np.bincount(level_of(rows.rating, tops), minlength=len(tops))
+            for rows in (self.train, self.randomised)
+        )
+        share = (drawn + len(tops) * seen / seen.sum()) / (drawn.sum() + len(tops))
+        chance = np.minimum(seen / (users * items) / share, 1).astype(np.float32)
+        return [chance[level_of(rows.rating, tops)] for rows in (self.train, self.held_out)]
+
+    def _logged(self) -> list[Floats]:
+        if not len(self.train.propensity):
+            raise InputError(
+                "logged propensities need a column of them: --propensity (propensity=)"
+            )
+        return [self.train.propensity, self.held_out.propensity]
 
     def selection(self, source: str) -> tuple[Selection, Selection]:
         if source == "learned":
             return self.learned
+        if source in WHOLE:
+            train, held_out = self._logged() if source == "logged" else self._by_rating()
+            return Selection(train, np.ones_like(train)), Selection(
+                held_out, np.ones_like(held_out)
+            )
         if self.truth is None:
             raise InputError("true propensities are known only on the simulator")
         return self.truth
 
-    def held_out_weights(self, source: str = "learned") -> Doubles:
-        """IPS weights of the held-out rows, up to a constant; 0 for an unknown user or item."""
-        chance, rows = self.selection(source)[1], self.held_out
+    def inverse(self, source: str | None = None, held_out: bool = False) -> Doubles:
+        """IPS weights of the training rows, or the held-out ones, up to a constant.
+
+        They come from the best `source`, unless one is named. An unknown user or item gets 0.
+        """
+        source, rows = source or self.source, self.held_out if held_out else self.train
+        chance = self.selection(source)[held_out]
+        if len(chance.item) < len(rows):
+            raise InputError(
+                "the log has propensities, so the validation rows need them too; "
+                "if their items were drawn at random, pass them as --randomised (randomised=)"
+            )
         counts = np.bincount(self.train.user, minlength=rows.shape[0]).clip(1)[rows.user]
+        counts = np.ones_like(counts) if source in WHOLE else counts
         weight = ips_weights(chance.item.astype(float), chance.time, counts, rows.shape)
         return np.where(rows.known, weight, 0)
 

@@ -15,11 +15,12 @@ from recsys_core.data.log import Log
 from recsys_core.errors import Fallback, InputError
 
 UNKNOWN = -1  # the code of a user or item that training lacks
+TINY = 1e-12  # the least propensity, which keeps its inverse finite
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Cells of a users x items x times `shape`. `rating` and `day` are empty where not known."""
+    """Cells of a users x items x times `shape`. The last three fields are empty if not known."""
 
     user: Codes
     item: Codes
@@ -27,15 +28,14 @@ class Cells:
     shape: tuple[int, int, int]
     rating: Floats = field(default_factory=lambda: np.empty(0, np.float32))
     day: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    propensity: Floats = field(default_factory=lambda: np.empty(0, np.float32))
 
     def __len__(self) -> int:
         return len(self.user)
 
     def take(self, rows: NDArray | slice) -> Self:
-        rating, day = (part[rows] if len(part) else part for part in (self.rating, self.day))
-        return type(self)(
-            self.user[rows], self.item[rows], self.time[rows], self.shape, rating, day
-        )
+        known = (p[rows] if len(p) else p for p in (self.rating, self.day, self.propensity))
+        return type(self)(self.user[rows], self.item[rows], self.time[rows], self.shape, *known)
 
     @property
     def days(self) -> Floats:
@@ -43,13 +43,17 @@ class Cells:
         return self.day if len(self.day) else np.full(len(self), np.nan, np.float32)
 
     def joined(self, other: "Cells") -> "Cells":
-        """These cells followed by `other`, without ratings."""
-        return Cells(
+        """These cells followed by `other`. If both have ratings, those are kept, with the days."""
+        cells = Cells(
             np.concatenate([self.user, other.user]),
             np.concatenate([self.item, other.item]),
             np.concatenate([self.time, other.time]),
             self.shape,
         )
+        if len(self.rating) + len(other.rating) < len(cells):
+            return cells
+        rating, day = np.r_[self.rating, other.rating], np.r_[self.days, other.days]
+        return replace(cells, rating=rating, day=day)
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -142,6 +146,8 @@ class Coding:
         )
         if log.timestamp is not None:
             cells = replace(cells, day=self.clock.days(log))
+        if log.propensity is not None:
+            cells = replace(cells, propensity=log.propensity.clip(TINY).astype(np.float32))
         if log.rating is None:
             return cells
         return replace(cells, rating=log.rating.astype(np.float32))

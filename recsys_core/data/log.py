@@ -16,7 +16,7 @@ UNDECIDED = Meaning()
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Rows of (user, item, rating, timestamp); the last two are optional.
+    """Rows of (user, item, rating, timestamp, propensity); the last three are optional.
 
     `user` and `item` are positions in `user_ids` and `item_ids`. Timestamps are Unix seconds,
     NaN where a row has none. A rating is NaN where an item was seen and not rated. `merged` counts
@@ -38,6 +38,8 @@ class Log:
     """What reading left out."""
     originals: tuple[pd.Index, pd.Index] | None = None
     """The two id tables as a frame gave them, such as numbers."""
+    propensity: Doubles | None = None
+    """The chance that each row had of entering the log."""
 
     def __post_init__(self) -> None:
         if self.meaning is UNDECIDED or self.rating is None:
@@ -74,6 +76,7 @@ class Log:
             "item": items[self.item],
             "rating": self.rating,
             "timestamp": self.timestamp,
+            "propensity": self.propensity,
         }
         return pd.DataFrame({name: rows for name, rows in columns.items() if rows is not None})
 
@@ -85,6 +88,7 @@ class Log:
             item=self.item[rows],
             rating=None if self.rating is None else self.rating[rows],
             timestamp=None if self.timestamp is None else self.timestamp[rows],
+            propensity=None if self.propensity is None else self.propensity[rows],
         )
 
     def rated(self) -> Self:

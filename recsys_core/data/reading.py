@@ -11,11 +11,12 @@ import pyarrow as pa
 from recsys_core.data.log import Log
 from recsys_core.data.meaning import Meaning, stray_times
 from recsys_core.data.reader import tables, times, values
-from recsys_core.data.reader.options import SKIP, Options
+from recsys_core.data.reader.options import SKIP, Options, option
 from recsys_core.data.reader.ratings import ratings
 from recsys_core.errors import InputError
 
 LogSource: TypeAlias = str | Path | pd.DataFrame | pa.Table | Log
+MIN_SAMPLE = 10
 
 
 def read_log(
@@ -25,6 +26,7 @@ def read_log(
     item: str | int | None = None,
     rating: str | int | None = None,
     timestamp: str | int | None = None,
+    propensity: str | int | None = None,
     separator: str | None = None,
     date_format: str | None = None,
     zone: str = "UTC",
@@ -42,8 +44,8 @@ def read_log(
     `InputError`. Every option is needed only where a message asks for it.
 
     Args:
-        user, item, rating, timestamp: a column's name, or its position counted from 1.
-            "none" leaves out the rating or the time.
+        user, item, rating, timestamp, propensity: a column's name, or its position counted from 1.
+            "none" leaves out one of the last three.
         separator: the text between fields, or "tab" or "space".
         date_format: a `strptime` pattern such as "%d/%m/%Y", or what a number counts:
             "s", "ms", "us", "ns" or "excel".
@@ -63,6 +65,14 @@ def read_log(
 def read_held_out(source: LogSource, meaning: Meaning, **options: Any) -> Log:
     """Read more rows of a log, with the options of `read_log`. They have that log's `meaning`."""
     return _read(source, Options(**options), meaning).without_repeats()
+
+
+def read_sample(source: LogSource, meaning: Meaning, **options: Any) -> Log:
+    """Read rated rows whose items were drawn at random, with the options of `read_log`."""
+    sample = read_held_out(source, meaning, **options | {"propensity": "none"}).rated()
+    if sample.rating is None or len(sample) < MIN_SAMPLE:
+        raise InputError(f"a randomised sample needs at least {MIN_SAMPLE} rows with ratings")
+    return replace(sample, propensity=None)
 
 
 def read_time(at: object, zone: str) -> Log:
@@ -115,6 +125,12 @@ def _log(table: pd.DataFrame, options: Options, decided: Meaning | None) -> Log:
             seconds[far] = np.nan
             notes.append(f"{values.first_of(table['timestamp'], far)} is a stray, and is ignored")
         seconds = None if seconds is None or np.isnan(seconds).all() else seconds
+    propensity = None
+    if "propensity" in table:
+        propensity = values.numbers(table["propensity"], options.decimal)
+        bad = ~((propensity > 0) & (propensity <= 1))
+        remedy = f"; {option('propensity')} takes another column, or none" * bool(bad.all())
+        values.refuse(table["propensity"], bad, f"is not above 0 and at most 1{remedy}")
     user, user_ids, users = values.ids(table["user"])
     item, item_ids, items = values.ids(table["item"])
     if skipped := about.get("skipped"):
@@ -125,4 +141,5 @@ def _log(table: pd.DataFrame, options: Options, decided: Meaning | None) -> Log:
         meaning=meaning,
         notes=tuple(notes),
         originals=(users, items),
+        propensity=propensity,
     )

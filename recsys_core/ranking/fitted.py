@@ -36,6 +36,7 @@ from recsys_core.ranking.migration import migrated_blend
 from recsys_core.ranking.recent import popular_now
 from recsys_core.ranking.registry import build, ranker_class
 from recsys_core.ranking.timeline import until
+from recsys_core.search import tuned
 from recsys_core.settings import class_name
 from recsys_core.storage import ModelFile
 
@@ -51,6 +52,10 @@ class FittedRanker:
     history: History
     meaning: Meaning
     """Of its log's values, with the threshold that was used."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(vars(self.ranker))
 
     @property
     def threshold(self) -> float | None:
@@ -170,7 +175,7 @@ class FittedRanker:
 
     def file(self) -> ModelFile:
         about = {
-            "settings": vars(self.ranker),
+            "settings": self.settings,
             "threshold": self.threshold,
             "values": self.meaning.kind,
             "zone": self.coding.clock.zone,
@@ -208,6 +213,7 @@ def fit_ranker(
     threshold: float | None,
     zone: str,
     seed: int,
+    trials: int,
     on_epoch: Callable[[], object],
     settings: dict[str, Any],
 ) -> FittedRanker:
@@ -219,6 +225,19 @@ def fit_ranker(
     held = None if valid is None else new_positives(valid, log, threshold)
     if held is not None and not held.nnz:
         raise InputError("no validation positive is a new pair of a known user and item")
-    learned = Feedback(rows.positives, held, on_epoch, rows=rows).fitted(ranker, seed)
+    data = Feedback(rows.positives, held, on_epoch, rows=rows)
+    if trials:
+        out = np.random.default_rng(seed).random(len(rows)) < 0.1
+        trial = data if held is not None else Feedback.trial(rows.take(~out), rows.take(out))
+        if not len(trial.valid_users):
+            raise InputError("the log has too few positives to hold some out for trials")
+
+        def error(point: dict[str, Any]) -> float:
+            own = build(model, point)
+            own.check_memory(log)
+            return -trial.ndcg(own.scorer(trial.fitted(own, seed).state, trial.train))
+
+        ranker = build(model, tuned(ranker.space, vars(ranker), settings, trials, error))
+    learned = data.fitted(ranker, seed)
     meaning = replace(log.meaning, threshold=threshold)
     return FittedRanker(class_name(model), ranker, coding, learned, rows, meaning)

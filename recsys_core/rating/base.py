@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from numpy.typing import NDArray
-
 from recsys_core.arrays import State
 from recsys_core.causal.terms import RatingLearner, Scorer
 from recsys_core.data.cells import Cells
+from recsys_core.rating.predictor import Scale
 from recsys_core.settings import Settings, choice, number
 
 
@@ -43,7 +42,12 @@ class Sampled(Model):
     """Always None: sampling does not stop early."""
 
     def sample(
-        self, train: Cells, raw: NDArray, seed: int, on_epoch: Callable[[], object]
+        self,
+        train: Cells,
+        scale: Scale,
+        seed: int,
+        on_epoch: Callable[[], object],
+        randomised: Cells | None = None,
     ) -> State:
-        """The posterior's arrays. `raw` holds the ratings before they were standardised."""
+        """The posterior's arrays. The rows are in the user's units, which `scale` standardises."""
         raise NotImplementedError

@@ -1,41 +1,36 @@
 """The default rating model: it learns from the exposure, where CDTR reweights by it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.optimize import minimize_scalar
 
 from recsys_core.arrays import Floats, State
 from recsys_core.data.cells import Cells
+from recsys_core.data.levels import level_of, level_tops
 from recsys_core.errors import InputError
-from recsys_core.kernels.dots import dots
-from recsys_core.kernels.gibbs import expected_level
-from recsys_core.kernels.simd import padded
 from recsys_core.kernels.threads import both_halves, one_blas_thread
 from recsys_core.rating.base import Sampled
 from recsys_core.rating.chain import Chain, Design
-from recsys_core.rating.exposure import Calendar, features
+from recsys_core.rating.correction import Correction
+from recsys_core.rating.exposure import Calendar, embedded, features
+from recsys_core.rating.posterior import LINKS, NEARNESS, Latent, Posterior
+from recsys_core.rating.predictor import Scale
 from recsys_core.settings import choice, number
 
-LEVELS = 24  # more distinct ratings than this are grouped by quantile
-LINKS = ("ordinal", "linear")
 
+def _shift(posterior: Posterior, found: Latent, link: str, mean: float) -> float:
+    """How far one link's f must move, for its expected ratings to have this mean."""
 
-def _levels(rating: Floats, raw: Floats) -> tuple[NDArray[np.uint8], Floats]:
-    """Each rating's level, and three rows that describe the levels.
+    def miss(shift: float) -> float:
+        moved = found | {link: found[link] + np.float32(shift)}
+        return abs(posterior.expected(moved, link).mean(dtype=float) - mean)
 
-    They are each level's least raw rating, mean standardised rating, and greatest raw rating.
-    """
-    edges = np.sort(pd.unique(rating))
-    if len(edges) > LEVELS:
-        edges = np.unique(np.quantile(rating, np.linspace(0, 1, LEVELS), method="lower"))
-    level = np.searchsorted(edges, rating).astype(np.uint8)
-    grouped, mean = pd.Series(raw).groupby(level), np.bincount(level, rating) / np.bincount(level)
-    return level, np.array([grouped.min(), mean, grouped.max()], np.float32)
+    return minimize_scalar(miss, bounds=(-4, 4)).x
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,127 +77,78 @@ class Bayes(Sampled):
             if self.link in ("both", link)
         }
 
-    def sample(
-        self, train: Cells, raw: NDArray, seed: int, on_epoch: Callable[[], object]
+    def _drawn(
+        self,
+        rows: Cells,
+        level: NDArray[np.uint8],
+        known: list[Floats],
+        offsets: Latent,
+        seed: int,
+        on_epoch: Callable[[], object],
     ) -> State:
-        order = np.argsort(train.user, kind="stable")
-        train = train.take(order)
-        calendar = Calendar.of(train) if self.calendar else None
-        with one_blas_thread():
-            known = [np.zeros((rows, 0), np.float32) for rows in train.shape[:2]]
-            if self.exposure:
-                known = features(train, self.exposure, np.random.default_rng(seed))
-            design = Design.of(train, known, calendar)
-            level, values = _levels(train.rating, raw[order])
-            chains = self._chains(design, level, seed)
+        """Run the chains. `offsets` hold, for any link, a fixed addition to each row's f."""
+        order = np.argsort(rows.user, kind="stable")
+        rows = rows.take(order)
+        calendar = Calendar.of(rows) if self.calendar else None
+        design = Design.of(rows, known, calendar)
+        chains = self._chains(design, level[order], seed)
+        for link, offset in offsets.items():
+            chains[link].error -= offset[order]
 
-            def sweep(half: int) -> None:
-                for chain in [*chains.values()][half::2]:
-                    chain.sweep(keep=chain.sweeps >= self.epochs // 4)
+        def sweep(half: int) -> None:
+            for chain in [*chains.values()][half::2]:
+                chain.sweep(keep=chain.sweeps >= self.epochs // 4)
 
-            for _ in range(self.epochs):
-                both_halves(sweep, len(train))
-                on_epoch()
-        state: State = {"levels": values} | (asdict(calendar) if calendar else {})
+        for _ in range(self.epochs):
+            both_halves(sweep, len(rows))
+            on_epoch()
         groups = [*design.timed, *filter(None, [design.item_time])]
-        state |= {f"keys{k}": group.keys for k, group in enumerate(groups)}
+        state: State = {f"keys{k}": group.keys for k, group in enumerate(groups)}
         for link, chain in chains.items():
             state |= {f"{link}.{name}": part for name, part in chain.posterior().items()}
-        return state
+        return state | (asdict(calendar) if calendar else {})
 
-    def scorer(self, state: State, shape: tuple[int, int, int]) -> "Posterior":
-        return Posterior(state, shape)
-
-
-class Posterior:
-    """Predictions from the chains' means and variances."""
-
-    def __init__(self, state: State, shape: tuple[int, int, int]) -> None:
-        self.state, self.links = state, [link for link in LINKS if f"{link}.user" in state]
-        self.calendar = None
-        if "span" in state:
-            self.calendar = Calendar(*(state[part.name] for part in fields(Calendar)))
-        self.keys = [
-            pd.Index(state[name]) for k in range(len(state)) if (name := f"keys{k}") in state
-        ]
-        self.item_time = None  # for each item and time id, its place among the last effects
-        if self.calendar and shape[2] > 1:
-            every = np.arange((shape[1] + 1) * shape[2])
-            self.item_time = self.keys.pop().get_indexer(every).reshape(-1, shape[2])
-        self.vectors = {}
-        for link in self.links:  # [1, b_u, p_u] . [b_i, 1, q_i]
-            user, item = state[f"{link}.user"], state[f"{link}.item"]
-            self.vectors[link] = padded(np.insert(user, 0, 1, 1)), padded(np.insert(item, 1, 1, 1))
-        self.tables = {link: f"{link}.effect" for link in self.links}
-        if "ordinal" in self.links:
-            self.tables["variance"] = "ordinal.variance"
-
-    def _offsets(
-        self, visits: Cells, item: NDArray, time: NDArray
-    ) -> dict[str, tuple[Floats, Floats]]:
-        """What each visit, and each item at `time`, adds to each link's mean and the variance."""
-        keys = self.calendar.keys(visits) if self.calendar else []
-        places = [known.get_indexer(key) for known, key in zip(self.keys, keys, strict=True)]
-        found = {}
-        for name, table in self.tables.items():
-            own, other = np.zeros(len(visits), np.float32), np.zeros(len(item), np.float32)
-            for k, place in enumerate(places):
-                own += self.state[f"{table}{k}"][place]
-            if self.item_time is not None:
-                other += self.state[f"{table}{len(places)}"][self.item_time[item, time]]
-            if name == "variance":
-                own += self.state["ordinal.user_variance"][visits.user]
-                other += self.state["ordinal.item_variance"][item]
-            found[name] = own, other
-        return found
-
-    def _latent(self, cells: Cells) -> dict[str, Floats]:
-        """Each link's mean of f; and the `variance` of the ordinal one's latent rating."""
-        user, item = cells.user % (cells.shape[0] + 1), cells.item % (cells.shape[1] + 1)
-        found = {
-            name: own + other
-            for name, (own, other) in self._offsets(cells, item, cells.time).items()
-        }
-        for link in self.links:
-            found[link] += dots(*self.vectors[link], user, item)
-        return found
-
-    def _rating(self, found: dict[str, Floats]) -> Floats:
-        if "ordinal" in found:
-            levels = self.state["ordinal.cuts"], self.state["levels"][1]
-            found["ordinal"] = expected_level(found["ordinal"], found["variance"], *levels)
-        return np.mean([found[link] for link in self.links], axis=0)
-
-    def score(self, cells: Cells) -> Floats:
-        return self._rating(self._latent(cells))
-
-    def grid(self, visits: Cells) -> Floats:
-        """The scores of every item, for known users who share one time id."""
-        items = visits.shape[1]
-        offsets = self._offsets(visits, np.arange(items), visits.time[0])
-        out = np.empty((len(visits), items), np.float32)
-
-        def work(half: int) -> None:
-            for rows in np.array_split(np.arange(len(visits)), 16)[half::2]:  # to stay in the cache
-                found = {name: own[rows, None] + other for name, (own, other) in offsets.items()}
-                for link, (user, item) in self.vectors.items():
-                    found[link] += user[visits.user[rows]] @ item[:-1].T
-                flat = {name: part.ravel() for name, part in found.items()}
-                out[rows] = self._rating(flat).reshape(-1, items)
-
+    def sample(
+        self,
+        train: Cells,
+        scale: Scale,
+        seed: int,
+        on_epoch: Callable[[], object],
+        randomised: Cells | None = None,
+    ) -> State:
+        if randomised is not None and self.link == "linear":
+            raise InputError("a randomised sample needs the ordinal link")
+        train = train.take(np.argsort(train.user, kind="stable"))
+        rows, rng = scale.standardise(train), np.random.default_rng(seed)
+        level = level_of(train.rating, tops := level_tops(train.rating))
+        grouped, counts = pd.Series(train.rating).groupby(level), np.bincount(level)
+        # Each level's least rating, mean standardised rating, and greatest rating.
+        levels = np.array([grouped.min(), np.bincount(level, rows.rating) / counts, tops], "f4")
         with one_blas_thread():
-            both_halves(work, out.size)
-        return out
+            known = [np.zeros((size, 0), np.float32) for size in train.shape[:2]]
+            known = features(rows, self.exposure, rng) if self.exposure else known
+            kept: State = {"levels": levels}
+            state = self._drawn(rows, level, known, {}, seed, on_epoch)
+            if randomised is None:
+                return kept | state
 
-    def interval(self, cells: Cells, level: float) -> tuple[NDArray, NDArray, NDArray]:
-        """The least and greatest rating of a central interval, and the chance that it holds."""
-        if "ordinal" not in self.links:
-            raise InputError("intervals need the ordinal link")
-        found, cuts = self._latent(cells), self.state["ordinal.cuts"]
-        mean, spread = found["ordinal"], np.sqrt(found["variance"])
-        low, high = (
-            np.searchsorted(cuts, mean + ndtri((1 + s * level) / 2) * spread) for s in (-1, 1)
-        )
-        edges = np.r_[-np.inf, cuts, np.inf]
-        chance = ndtr((edges[high + 1] - mean) / spread) - ndtr((edges[low] - mean) / spread)
-        return self.state["levels"][0][low], self.state["levels"][2][high], chance
+            # The model has not seen the sample, so its errors there show the selection.
+            for name, rank in NEARNESS.items() if self.exposure else ():
+                for side, table in zip(("user", "item"), embedded(rows, rank, rng), strict=True):
+                    kept[f"{name}.{side}"] = np.vstack([table, table.mean(axis=0)])
+            posterior, drawn = Posterior(kept | state, train.shape), scale.standardise(randomised)
+            found, own = posterior.latent(drawn), level_of(randomised.rating, tops)
+            sums, counts = (np.bincount(own, part, len(tops)) for part in (drawn.rating, None))
+            values = ((sums + levels[1]) / (counts + 1)).astype(np.float32)
+            kept |= asdict(Correction.of(*posterior.evidence(found), own, values))
+            levels[0, 0], levels[2, -1] = scale.low, scale.high  # the sample may reach further
+
+            # Then it learns from the sample too, whose f is offset by the selection's mean effect.
+            means = {"ordinal": levels[1][own].mean(), "linear": drawn.rating.mean()}
+            added = np.r_[np.zeros(len(rows), np.float32), np.ones(drawn.known.sum(), np.float32)]
+            offsets = {n: _shift(posterior, found, n, means[n]) * added for n in posterior.links}
+            rows, level = rows.joined(drawn.take(drawn.known)), np.r_[level, own[drawn.known]]
+            return kept | self._drawn(rows, level, known, offsets, seed, on_epoch)
+
+    def scorer(self, state: State, shape: tuple[int, int, int]) -> Posterior:
+        return Posterior(state, shape)

@@ -20,19 +20,23 @@ NO_DAY = -1
 DAYS = 2**22  # more than any log spans, so user * DAYS + day is a unique key
 
 
+def embedded(train: Cells, rank: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Unit vectors for users and items, from who rated what. A small log gets a lower rank."""
+    pairs = matrix(train.user, train.item, train.shape[:2])
+    return embeddings(pairs, max(1, min(rank, min(train.shape[:2]) // 8)), 0.25, rng)
+
+
 def features(train: Cells, rank: int, rng: np.random.Generator) -> list[Floats]:
     """For users and then items: counts, their partners' counts, their mean time, an embedding."""
     codes, (users, items, _) = (train.user, train.item), train.shape
     counts = [np.bincount(code, minlength=n) for code, n in zip(codes, (users, items), strict=True)]
-    pairs = matrix(train.user, train.item, (users, items))
-    embedded = embeddings(pairs, max(1, min(rank, min(users, items) // 8)), 0.25, rng)
-    found = []
+    vectors, found = embedded(train, rank, rng), []
     for side, code in enumerate(codes):
         count, partner = counts[side].clip(1), counts[1 - side][codes[1 - side]]
         means = [np.bincount(code, v, len(count)) / count for v in (np.log(partner), train.time)]
         plain = np.column_stack([np.log(count), np.log(count) ** 2, *means])
         plain = 0.2 * (plain - plain.mean(axis=0)) / (plain.std(axis=0) + 1e-3)
-        centred = embedded[side] - embedded[side].mean(axis=0)
+        centred = vectors[side] - vectors[side].mean(axis=0)
         found.append(np.hstack([plain, centred]).astype(np.float32))
     return found
 

@@ -27,7 +27,7 @@ FALLBACK = "what the model knows without it"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    """A rating model from `fit` or `load`. `seen` holds the pairs of its log."""
+    """A rating model from `fit` or `load`. `seen` holds the pairs of its log, and of any sample."""
 
     model: str
     estimator: str
@@ -43,8 +43,11 @@ class Fitted:
     def summary(self) -> str:
         run, rmse = self.predictor.learned, self.predictor.validation_error
         error = "" if run.stop == "fixed" else f", validation RMSE {rmse:.4f}"
-        weighted = " (IPS-weighted)" if error and self.estimator != "naive" else ""
-        return f"epoch {run.epoch} ({run.stop}){error}{weighted}"
+        weighted = error and self.estimator != "naive" and not run.notes.get("stopped_on_sample")
+        text = f"epoch {run.epoch} ({run.stop}){error}" + " (IPS-weighted)" * bool(weighted)
+        if rows := run.notes.get("randomised"):
+            return f"{text}, with {rows:,} randomised rows"
+        return text + ", with logged propensities" * (self.settings.get("propensity") == "logged")
 
     def _unclipped(self, cells: Cells) -> Floats:
         """Standardised scores. A cell without a weekday gets the mean over the week."""
@@ -142,7 +145,8 @@ class Fitted:
         estimator, settings = saved.about["estimator"], saved.about["settings"]
         if "device" in settings:
             settings = settings | {"device": device}
-        built, _ = Method.named(model, estimator).build(settings)
+        method = Method.named(model, "naive")  # predicting needs nothing of the estimator
+        built, _ = method.build({n: settings[n] for n in method.defaults() if n in settings})
         predictor = Predictor(
             Learned(saved.state, **saved.about["run"]),
             built.scorer(saved.state, saved.coding.shape),

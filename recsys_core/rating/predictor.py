@@ -26,6 +26,11 @@ class Scale:
         mean, spread = float(rating.mean(dtype=float)), float(rating.std(dtype=float))
         return cls(mean, spread or 1.0, float(rating.min()), float(rating.max()))
 
+    def covering(self, rating: Floats) -> "Scale":
+        """With its range widened to hold these ratings too."""
+        ends = [self.low, self.high, *rating.tolist()]
+        return replace(self, low=min(ends), high=max(ends))
+
     def standardise(self, cells: Cells) -> Cells:
         return replace(cells, rating=(cells.rating - self.mean) / np.float32(self.spread))
 

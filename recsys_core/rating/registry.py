@@ -10,7 +10,7 @@ from recsys_core.rating.base import Model, Sampled
 from recsys_core.rating.bayes import Bayes
 from recsys_core.rating.models import BPTF, MF, TMF, Bias, Mean, SVDpp, TimeSVDpp
 from recsys_core.rating.torch_model import CoNCARS, OwnModule, TorchModel
-from recsys_core.settings import Space, find_class, refuse_unknown
+from recsys_core.settings import Space, class_name, find_class, refuse_unknown
 
 MODELS: dict[str, type[Model]] = {
     "bayes": Bayes,
@@ -51,12 +51,22 @@ class Method:
     estimator: type[Estimator]
 
     @classmethod
-    def named(cls, model: str | type, estimator: str) -> "Method":
-        if estimator not in ESTIMATORS:
-            raise InputError(f"unknown estimator {estimator!r}; use {', '.join(ESTIMATORS)}")
+    def named(cls, model: str | type, estimator: str | type) -> "Method":
+        kind: type[Estimator] = find_class(
+            estimator, ESTIMATORS, lambda own: issubclass(own, Estimator), "Estimator", "estimator"
+        )
         if issubclass(found := model_class(model), Sampled) and estimator != "naive":
-            raise InputError(f"{model} has no loss to weight; train timesvdpp by {estimator}")
-        return cls(found, ESTIMATORS[estimator])
+            name = class_name(estimator)
+            raise InputError(f"{model} has no loss to weight; train timesvdpp by {name}")
+        if missing := kind.space.keys() - {*kind.names()}:
+            raise InputError(
+                f"{kind.__name__}.space names {min(missing)!r}, which is not a field; give it a "
+                "type and a default, under @dataclass(frozen=True, kw_only=True)"
+            )
+        method = cls(found, kind)
+        if shared := {*kind.names()} & {*method._settings_class.names(), *method._options}:
+            raise InputError(f"the model and the estimator both have {min(shared)!r}; rename one")
+        return method
 
     @property
     def _settings_class(self) -> type[Model]:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys_core.arrays import State
+from recsys_core.arrays import Floats, State
 from recsys_core.causal.estimators import Estimator
 from recsys_core.causal.propensity import Propensities
 from recsys_core.causal.terms import ALL_ROWS, Objective, RatingLearner, Run, Scorer, Terms
@@ -27,13 +27,25 @@ PROBE_ROWS = 2000  # training rows that are checked for divergence when there is
 
 
 def validation_weights(propensities: Propensities, select: str) -> NDArray | None:
-    """Weights for the validation rows: none for `rmse`, else those of self-normalised IPS."""
+    """Weights for the validation rows: none for `rmse`, else those of self-normalised IPS.
+
+    `snips` takes learned propensities, and `snips-logged` or the like names another source.
+    """
     if select == "rmse":
         return None
-    if select not in ("snips", "snips-true"):
+    name, _, source = select.partition("-")
+    if name != "snips":
         raise InputError(f"select must be 'rmse' or 'snips', not {select!r}")
-    weight = propensities.held_out_weights("true" if select == "snips-true" else "learned")
+    weight = propensities.inverse(source or "learned", held_out=True)
     return capped(weight, VALIDATION_CAP) if weight.any() else None
+
+
+def _row_weights(estimator: Estimator, data: Propensities) -> Floats:
+    """The estimator's weights, checked, with mean 1."""
+    weight, name = np.asarray(estimator.weights(data), float), type(estimator).__name__
+    if weight.shape != (len(data.train),) or not (weight.min() >= 0 < weight.sum() < np.inf):
+        raise InputError(f"{name}.weights must give each training row a finite weight, 0 or more")
+    return capped(weight, None) if abs(weight.mean() - 1) > 1e-4 else weight.astype(np.float32)
 
 
 @dataclass(eq=False)
@@ -107,6 +119,8 @@ def train(
 ) -> Predictor:
     """Fit on `data.train`, and stop on `data.held_out`. `cyclic` says the time ids are weekdays."""
     scale, rng = Scale.of(data.train.rating), np.random.default_rng(seed)
+    if data.randomised is not None:
+        scale = scale.covering(data.randomised.rating)
     rows = scale.standardise(data.train)
     if len(data.held_out):
         valid, valid_weight = data.held_out, validation_weights(data, select)
@@ -117,12 +131,12 @@ def train(
     task = _Task(rows, valid, valid_weight, scale, cyclic, rng, on_epoch)
 
     if isinstance(model, Sampled):
-        state = model.sample(rows, data.train.rating, seed, on_epoch)
+        state = model.sample(data.train, scale, seed, on_epoch, data.randomised)
         scorer = model.scorer(state, rows.shape)
         curve = [task.error(scorer)] * model.epochs
         return Predictor(Learned(state, model.epochs, curve=curve), scorer, scale)
 
-    weight = estimator.weights(data)
+    weight = _row_weights(estimator, data)
     copies = partial(task.start, model), partial(task.fit, model)
     objective = estimator.objective(Run(rows, weight, data, rng, *copies, ALL_ROWS))
     learned, _ = task.learn(model, objective)

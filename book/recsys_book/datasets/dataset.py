@@ -1,14 +1,14 @@
 """A description of one split, small enough to store in a record and to send to a worker."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recsys_book.datasets import recipes
+from recsys_book.datasets import randomised, recipes
 from recsys_book.datasets.ranking_recipes import (
     CORES,
     LEADERBOARDS,
@@ -57,7 +57,8 @@ class Dataset:
     `described` asks for the split of the paper's section 5.1, which a user's log always gets.
     `rho` and `size` thin the training rows as in Table 3. `dials` set the simulated world.
     `every_row` trains ML-1M on all that its held-out files leave, and not on two thirds of that.
-    `cut` holds out a tenth of the whole log, by "time" or at "random".
+    `cut` holds out a tenth of the whole log, by "time" or at "random". `logged` gives Coat its
+    published propensities. `unselected` takes the selection out of `with_unbiased`.
     """
 
     name: str
@@ -68,6 +69,8 @@ class Dataset:
     dials: dict[str, Any] = field(default_factory=dict)
     every_row: bool = False
     cut: str = ""
+    logged: bool = False
+    unselected: bool = False
 
     def __post_init__(self) -> None:
         if self.time not in ("S1", "S2"):
@@ -95,7 +98,7 @@ class Dataset:
         if recipe := CORES.get(self.name) or LEADERBOARDS.get(self.name):
             files = under(recipe[0])
         else:
-            files = recipes.pinned_files(self._release)
+            files = recipes.pinned_files(self._release, self.logged)
         pins = "".join(str(file.sha256) for file in files)
         return hashlib.sha256(pins.encode()).hexdigest()[:16]
 
@@ -145,12 +148,27 @@ class Dataset:
             if self.name in recipes.RELEASES and not self.described:
                 train, valid, test = recipes.authors_split(self.name, self.time, self.every_row)
             elif self.name == "Coat" and not self.described:
-                train, valid, test = recipes.coat_split()
+                train, valid, test = recipes.coat_split(self.logged)
             else:
                 train, valid, test = described_split(log, clock)
         if self.rho is not None:
-            train = skewed(train, clock, self.rho, self.size)
+            train = skewed(replace(train, propensity=None), clock, self.rho, self.size)
         return train, valid, test, clock
+
+    @property
+    def has_propensities(self) -> bool:
+        own = self.name not in NAMES and self.rho is None and self.log().propensity is not None
+        return self.logged or own
+
+    def with_unbiased(self) -> tuple[Log, Log]:
+        """A selected log with its propensities, and rows that its selection did not touch."""
+        if self.name == "Coat":
+            return recipes.coat(self.logged)
+        if self.name == SIMULATOR:
+            world = World(**self.dials)
+            fair = replace(world, item_bias=0.0, time_bias=0.0, confounding=0.0)
+            return randomised.simulated(fair if self.unselected else world)
+        return randomised.thinned(self.whole()[0], not self.unselected)
 
     def load(self) -> Split:
         if self.name == SIMULATOR and not (self.described or self.cut) and self.rho is None:

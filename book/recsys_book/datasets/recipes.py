@@ -3,7 +3,7 @@
 import hashlib
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from recsys_book.datasets.sources import Source, sources, under
+from recsys_core.data.cells import Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
+from recsys_core.data.positives import coded
 from recsys_core.data.splits import share_of_each_user
 from recsys_core.errors import DataUnavailable
 
@@ -68,12 +70,13 @@ RELEASES = {
 }
 
 
-def pinned_files(name: str) -> list[Source]:
+def pinned_files(name: str, logged: bool = False) -> list[Source]:
     """The downloadable files that a named data set is made from."""
     if name == SMALL:
         return [SMALL_RATINGS]
-    prefix = "coat/" if name == "Coat" else RELEASES[name].prefix
-    files = under(prefix)
+    if name == "Coat":
+        return [source for source in under("coat/") if logged or "propensities" not in source.file]
+    files = under(RELEASES[name].prefix)
     return [*files, sources()[ML1M_ARCHIVE]] if name == "ML-1M" else files
 
 
@@ -154,17 +157,26 @@ def released_split(name: str, time: str) -> tuple[Log, Log, Log]:
     return logs[0], logs[1], logs[2]
 
 
-def coat_split() -> tuple[Log, Log, Log]:
-    """Self-selected ratings, a tenth for validation, and randomised ratings of other pairs."""
-    chosen, randomised = (
-        np.loadtxt(sources()[f"coat/{part}.ascii"].fetch()) for part in ("train", "test")
-    )
+def coat(logged: bool = False) -> tuple[Log, Log]:
+    """Self-selected ratings, with their published propensities if `logged`; and randomised ones."""
+
+    def read(part: str) -> np.ndarray:
+        return np.loadtxt(sources()[f"coat/{part}.ascii"].fetch())
 
     def log(matrix: np.ndarray) -> Log:
         user, item = np.nonzero(matrix)
         frame = pd.DataFrame({"user": user, "item": item, "rating": matrix[user, item]})
         return Log.from_frame(frame)
 
-    seen = log(chosen)
+    chosen = read("train")
+    propensity = read("propensities")[chosen > 0] if logged else None
+    return replace(log(chosen), propensity=propensity), log(read("test"))
+
+
+def coat_split(logged: bool = False) -> tuple[Log, Log, Log]:
+    """Self-selected ratings, a tenth for validation, and randomised ratings of other pairs."""
+    seen, test = coat(logged)
+    coding = Coding.of(seen, Clock())
     valid = np.random.default_rng(0).permutation(len(seen)) < len(seen) // 10
-    return seen.take(~valid), seen.take(valid), log(np.where(chosen > 0, 0, randomised))
+    new = ~coding.cells(test).among(coded(seen, coding))
+    return seen.take(~valid), seen.take(valid), test.take(new)

@@ -8,6 +8,7 @@ from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.rows import Row
 from recsys_book.experiments.surveys import Survey
 from recsys_core.causal.estimators import GAMMAS
+from recsys_core.rating.registry import Method
 from recsys_core.settings import Space
 
 ALL, TWO = ("ML-1M", "Amazon", "Food"), ("ML-1M", "Food")
@@ -17,6 +18,7 @@ REFERENCE = {"mean": "mean", "bias": "bias", "MF": "mf"}
 BACKBONE = {"TimeSVD++": "naive"} | CDTR  # as Tables 2 and 3 spell it
 RHOS = (0.5, 1, 2)
 TEMPERED, SCRATCH, START = "IPS tempered (ours)", "CoNCARS from scratch", "CoNCARS start"
+PUBLISHED = ", published propensities"
 
 
 def _block(
@@ -28,9 +30,10 @@ def _block(
     select: str = "rmse",
 ) -> list[Row]:
     labels = {"time_setting": data.time, "backbone": backbone}
+    methods = BLOCK | {estimator: estimator for estimator in plan.extra_estimators}
     return [
         plan.row(data, model, estimator, fixed, select, **labels, method=method)
-        for method, estimator in BLOCK.items()
+        for method, estimator in methods.items()
     ]
 
 
@@ -205,7 +208,7 @@ def search_controls(plan: Plan) -> list[Row]:
     for data, (backbone, model) in product(
         splits, {"TimeSVD++": "timesvdpp", "BPTF": "bptf"}.items()
     ):
-        for row in _block(plan, data, backbone, model):
+        for row in _block(plan, data, backbone, model)[: len(BLOCK)]:
             rows.append(replace(row, labels=row.labels | {"variant": ""}))
             if row.relative and row.relative.estimator != "naive":
                 rows.append(row.varied(PLAIN, estimator=row.relative.estimator))
@@ -228,12 +231,15 @@ def simulator(plan: Plan) -> list[Row]:
         data = Dataset(SIMULATOR, dials=plan.budget.world | dials)
         cases = [("base", "none"), *product(("IPS", "DR"), ("true", "learned"))]
         cases += [("IPS-UM", "learned"), ("DR-UM", "learned")] * (confounding > 0)
+        for own in plan.extra_estimators:
+            told = "propensity" in Method.named(model, own).estimator.names()
+            cases += [(own, "true")] * told + [(own, "learned")]
         for method, source in cases:
             labels: dict = {"bias": bias, "confounding": confounding, "backbone": backbone}
             fixed = {"propensity": "true"} if source == "true" else {}
             select = "snips-true" if source == "true" else "snips"
             labels |= {"method": method, "propensity": source}
-            rows.append(plan.row(data, model, BLOCK[method], fixed, select, **labels))
+            rows.append(plan.row(data, model, BLOCK.get(method, method), fixed, select, **labels))
     return rows
 
 
@@ -248,6 +254,13 @@ def coat(plan: Plan) -> list[Row]:
             rows += _block(plan, data, backbone, model, select="snips")
             labels = rows[-1].labels | {"method": "RD-DR"}
             rows.append(plan.row(data, model, "rd-dr", {}, "snips", **labels))
+            if data.name == "Coat":
+                block = _block(plan, replace(data, logged=True), backbone, model, select="snips")
+                rows += [
+                    replace(row, labels=row.labels | {"method": row.labels["method"] + PUBLISHED})
+                    for row in block
+                    if row.estimator not in ("naive", "dancer")  # DANCER would be IPS
+                ]
     return rows
 
 

@@ -10,8 +10,8 @@ from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.ranking_run import RIVALS, HalfBlockRun, RankingRun, SampleRun
 from recsys_book.experiments.records import Record
 from recsys_book.experiments.rows import Row
-from recsys_book.experiments.search import Search
 from recsys_core.ranking.registry import TITLES, build, ranker_class
+from recsys_core.search import Search
 from recsys_core.settings import Space
 
 CDS = "CDs & Vinyl"

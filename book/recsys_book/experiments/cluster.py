@@ -44,6 +44,9 @@ class _Sent(Dataset):
     def parts(self) -> tuple[Log, Log]:
         return self.sent["parts"]
 
+    def with_unbiased(self) -> tuple[Log, Log]:
+        return self.sent["with_unbiased"]
+
     def load(self) -> Split:
         return self.sent["load"]
 

@@ -1,5 +1,6 @@
 """Records with the labels of the tables that use them."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
@@ -25,7 +26,8 @@ Labels = dict[str, Any]
 
 def entries(study: Study, experiment: str) -> Iterator[tuple[Labels, Record]]:
     if experiment in SURVEYS:
-        yield from ((_own_labels(record), record) for record in study.survey(experiment))
+        named = {"experiment": experiment, "profile": study.plan.profile}
+        yield from ((_own_labels(record) | named, record) for record in study.survey(experiment))
         return
     for outcome in study.compare(experiment)[0]:
         for part in outcome.searches():
@@ -33,21 +35,27 @@ def entries(study: Study, experiment: str) -> Iterator[tuple[Labels, Record]]:
 
 
 def _own_labels(record: Record) -> Labels:
-    """Labels from a record's spec, for one that no table names."""
+    """For a record that no whole table names: labels from its spec, and from its first run."""
     spec, data = record["spec"], record["spec"]["data"]
     labels = {"dataset": data["name"], "time_setting": data["time"], "rho": data.get("rho")}
     variant = "described" if data.get("described") else None
-    return labels | {
-        "backbone": spec.get("model"),
-        "method": spec.get("estimator"),
-        "variant": variant,
-    }
+    return (
+        labels
+        | {
+            "backbone": spec.get("model"),
+            "method": spec.get("estimator"),
+            "variant": variant,
+        }
+        | record.get("labels", {})
+    )
 
 
 def _lines(labels: Labels, record: Record) -> Iterator[Labels]:
     spec = record["spec"]
     common = {"role": spec.get("role", "final"), "seed": spec.get("seed")} | labels
     common |= {"stop": record.get("stop"), "data_variant": record["variant"], "key": record["key"]}
+    settings = record.get("chosen", spec.get("settings"))
+    common["settings"] = json.dumps(settings) if settings else None
     ranking = spec["kind"] == "ranking"
     for metric, value in record["metrics"].items():
         split = {"valid": "valid", "ess": "train"}.get(metric, "test") if "role" in spec else None

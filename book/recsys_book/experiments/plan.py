@@ -75,12 +75,15 @@ class Plan:
     datasets: Sequence[str] = ()
     seeds: int | None = None
     extra_models: Sequence[str] = ()
+    extra_estimators: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES:
             raise InputError(f"profile must be one of {', '.join(PROFILES)}, not {self.profile!r}")
         if self.seeds is not None and not (isinstance(self.seeds, int) and self.seeds >= 1):
             raise InputError(f"seeds is a number of seeds, at least 1, not {self.seeds!r}")
+        for estimator in self.extra_estimators:
+            Method.named("mean", estimator)  # refuses what is not an estimator
 
     @property
     def budget(self) -> Profile:
@@ -112,7 +115,11 @@ class Plan:
         **labels: Any,
     ) -> Row:
         budget, fixed, relative = self.budget, fixed or {}, None
-        if plain := RELATIVES.get(estimator):
+        if data.has_propensities:
+            select = "snips-logged" if select == "snips" else select
+            if "propensity" in Method.named(model, estimator).estimator.names():
+                fixed = {"propensity": "logged"} | fixed
+        if plain := RELATIVES.get(estimator, "naive" if ":" in estimator else None):
             known = Method.named(model, plain).defaults()
             shared = {name: value for name, value in fixed.items() if name in known}
             relative = self.row(data, model, plain, shared, select, **labels)

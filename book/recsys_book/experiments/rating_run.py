@@ -9,9 +9,11 @@ from recsys_book.experiments.job import Job, class_source
 from recsys_book.experiments.prepared import Prepared, prepared
 from recsys_book.experiments.records import Record
 from recsys_core.arrays import Floats
+from recsys_core.data.cells import Cells
 from recsys_core.evaluation.metrics import mae, rmse
 from recsys_core.evaluation.summary import group_sums
-from recsys_core.rating.registry import MODELS, Method, model_class
+from recsys_core.rating.predictor import Predictor
+from recsys_core.rating.registry import Method
 from recsys_core.rating.training import train
 
 # Microseconds for each training row under `naive`, and each estimator's multiple of that.
@@ -40,6 +42,17 @@ def tested(found: Record, prediction: Floats, data: Prepared) -> Record:
     return found | {"metrics": found["metrics"] | metrics, "arrays": sums}
 
 
+def coverage(predictor: Predictor, test: Cells) -> dict[str, float]:
+    """For each level of interval: how often it held, what it promised, and its mean width."""
+    found: dict[str, float] = {}
+    for percent in INTERVALS:
+        low, high, chance = predictor.interval(test, percent / 100)
+        held = (low <= test.rating) & (test.rating <= high)
+        shares = {"covered": held, "promised": chance, "width": high - low}
+        found |= {f"{name}_{percent}": part.mean() for name, part in shares.items()}
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class RatingRun(Job):
     """`settings` holds every hyper-parameter, so a new default cannot change a record's meaning."""
@@ -65,7 +78,9 @@ class RatingRun(Job):
         return [name for name, used in parts.items() if used]
 
     def source(self) -> str:
-        return "" if self.model in MODELS else class_source(model_class(self.model))
+        method = Method.named(self.model, self.estimator)
+        classes = {self.model: method.model, self.estimator: method.estimator}
+        return "".join(class_source(own) for name, own in classes.items() if ":" in name)
 
     def cost(self) -> float:
         each = MODEL_COST.get(self.model, TORCH_COST) * ESTIMATOR_COST.get(self.estimator, 1)
@@ -89,9 +104,6 @@ class RatingRun(Job):
         if self.role == "trial":
             return found
         test = data.split.test
-        for percent in INTERVALS if self.settings.get("link") in ("both", "ordinal") else ():
-            low, high, chance = predictor.interval(test, percent / 100)
-            held = (low <= test.rating) & (test.rating <= high)
-            shares = {"covered": held, "promised": chance, "width": high - low}
-            metrics |= {f"{name}_{percent}": part.mean() for name, part in shares.items()}
+        if self.settings.get("link") in ("both", "ordinal"):
+            metrics |= coverage(predictor, test)
         return tested(found, predictor.predict(test), data)

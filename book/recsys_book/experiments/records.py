@@ -85,8 +85,8 @@ class Store:
     @classmethod
     def at(cls, results: str | Path | None = None) -> Self:
         """The folder `results` alone; by default the committed records under an ignored overlay."""
-        if results:
-            return cls(Path(results).expanduser())
+        if results not in (None, ""):
+            return cls(Path(str(results)).expanduser())  # papermill reads 2024 as a number
         checkout = Path(__file__).resolve().parents[3]
         home = checkout if (checkout / "_toc.yml").exists() else Path.cwd()
         return cls(home / "results", *([] if frozen() else [home / ".recsys" / "results"]))

@@ -28,4 +28,5 @@ REVISIONS = {
     "flipped": 1,
     "audit": 4,
     "future": 1,
+    "remedy": 1,
 }

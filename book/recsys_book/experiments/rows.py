@@ -9,12 +9,12 @@ from recsys_book.datasets.dataset import Dataset
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.rating_run import RatingRun
 from recsys_book.experiments.records import Record
-from recsys_book.experiments.search import Search
 from recsys_core.errors import InputError
 from recsys_core.evaluation.significance import Folded
 from recsys_core.evaluation.summary import group_mean
 from recsys_core.rating.registry import Method
 from recsys_core.rating.torch_model import START
+from recsys_core.search import Search
 from recsys_core.settings import Space
 
 

@@ -13,9 +13,9 @@ from recsys_book.experiments.cluster import Cluster
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.records import Record, Store, frozen, sealed
 from recsys_book.experiments.rows import Outcome, Row
-from recsys_book.experiments.search import Search
 from recsys_book.experiments.workers import Workers
 from recsys_core.errors import DataUnavailable, Diverged, RecordError, RunsFailed
+from recsys_core.search import Search
 from recsys_core.settings import refuse_unknown
 
 
@@ -23,8 +23,14 @@ class _Tuning:
     """One row's search, which waits for those of its start row and its relative."""
 
     def __init__(
-        self, row: Row, runner: "Runner", start: "_Tuning | None", relative: "_Tuning | None"
+        self,
+        row: Row,
+        runner: "Runner",
+        start: "_Tuning | None",
+        relative: "_Tuning | None",
+        home: dict[str, str],
     ) -> None:
+        self.labels = home | row.labels
         self.row, self.runner, self.start, self.relative = row, runner, start, relative
         self.before = [tuning for tuning in (start, relative) if tuning]
         self.search: Search | None = None
@@ -45,6 +51,11 @@ class _Tuning:
         allowed = row.allows if row.thorough else None
         return Search(space, point | fixed, row.trials, runner.exhaustive, allowed)
 
+    def _job(self, settings: dict[str, Any], role: str, seed: int = 0) -> Job:
+        job = self.row.job(settings, role, seed)
+        self.runner.labels.setdefault(job.key, self.labels)
+        return job
+
     @property
     def done(self) -> bool:
         return self.given_up or (self.search is not None and self.search.pending is None)
@@ -59,7 +70,7 @@ class _Tuning:
             return None
         self.search = self.search or self._begin()
         while self.search.pending is not None:
-            job = self.row.job(self.search.pending, "trial")
+            job = self._job(self.search.pending, "trial")
             # Winners carry over between variants of a data set; final scores do not.
             if found := runner.found(job, again=runner.retrain and runner.tune):
                 self.records.append(next(iter(found.values())))
@@ -88,7 +99,7 @@ class _Tuning:
         return self.row.winner(self.search)
 
     def _seeds(self, settings: dict[str, Any]) -> list[Job]:
-        return [self.row.job(settings, "final", seed) for seed in range(self.row.seeds)]
+        return [self._job(settings, "final", seed) for seed in range(self.row.seeds)]
 
     def settings(self) -> dict[str, Any]:
         """The winner; or, if one of its final seeds diverged, the best trial with none that did."""
@@ -136,6 +147,8 @@ class Runner:
     scheduler: str | None = None
     may_train: bool = field(default_factory=lambda: not frozen())
     fresh: dict[str, Record] = field(default_factory=dict, init=False)
+    labels: dict[str, dict] = field(default_factory=dict, init=False)
+    """By a job's key, the experiment and the row that first asked for it."""
     diverged: set[str] = field(default_factory=set, init=False)
     failed: dict[str, str] = field(default_factory=dict, init=False)
     _active: tuple[Workers | Cluster, tqdm] | None = field(default=None, init=False)
@@ -177,7 +190,7 @@ class Runner:
         for job, result in workers.results(sorted(distinct, key=lambda job: job.place())):
             bar.update()
             if isinstance(result, dict):
-                self.keep(job.shard, result)
+                self.keep(job.shard, sealed(result | {"labels": self.labels.get(job.key, {})}))
             elif isinstance(result, DataUnavailable):  # every other job would wait for it too
                 raise result
             elif trials and isinstance(result, Diverged):
@@ -210,18 +223,19 @@ class Runner:
             )
         return [found for job in jobs if (found := record(job))]
 
-    def measure(self, rows: Sequence[Row]) -> list[Outcome]:
+    def measure(self, rows: Sequence[Row], homes: dict[Row, dict] | None = None) -> list[Outcome]:
+        """`homes` names each row's experiment, for its new records."""
         tunings: dict[Row, _Tuning] = {}
 
-        def enlist(row: Row) -> _Tuning:
+        def enlist(row: Row, home: dict[str, str]) -> _Tuning:
             if row not in tunings:
                 start, relative = (
-                    enlist(other) if other else None for other in (row.start, row.relative)
+                    enlist(other, home) if other else None for other in (row.start, row.relative)
                 )
-                tunings[row] = _Tuning(row, self, start, relative)
+                tunings[row] = _Tuning(row, self, start, relative, home)
             return tunings[row]
 
-        asked = [enlist(row) for row in rows]
+        asked = [enlist(row, (homes or {}).get(row, {})) for row in rows]
         known = sorted({name for row in rows for name in row.defaults()})
         refuse_unknown(self.overrides, known, "this table")
 

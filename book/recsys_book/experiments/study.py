@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from recsys_book.experiments import beyond, cdtr, cfboost, future, protocol
+from recsys_book.experiments import beyond, cdtr, cfboost, future, protocol, remedies
 from recsys_book.experiments.job import Job
 from recsys_book.experiments.plan import Plan
 from recsys_book.experiments.records import Record, Store
@@ -42,6 +42,9 @@ COMPARISONS: dict[str, Callable[[Plan], Sequence[Row]]] = {
     "cfboost_sweeps": cfboost.sweeps,
     "cfboost_defined": cfboost.defined,
     "cfboost_live": cfboost.live,
+    "beyond_remedies": remedies.remedies,
+    "beyond_remedy_controls": remedies.controls,
+    "beyond_sample_sizes": remedies.sizes,
     "beyond_ratings": beyond.ratings,
     "beyond_rating_parts": beyond.rating_parts,
     "beyond_rankings": beyond.rankings,
@@ -62,11 +65,13 @@ Names = str | Sequence[str] | None
 
 
 def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or [])
+    """Papermill reads a name such as 2024 as a number."""
+    listed = [names] if isinstance(names, str | int | float) else names or []
+    return [str(name) for name in listed]
 
 
 class Study:
-    """`methods` and `backbones` keep only the rows with those labels; `extra_models` always stay.
+    """`methods` and `backbones` keep only the rows with those labels, and your own classes'.
 
     The other arguments are those of `Plan` and `Runner`.
     """
@@ -85,13 +90,16 @@ class Study:
         extra_models: Names = None,
         jobs: int = 1,
         scheduler: str | None = None,
+        extra_estimators: Names = None,
     ) -> None:
         for name, value in {"tune": tune, "retrain": retrain}.items():
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be True or False, not {value!r}")
         if not isinstance(overrides or {}, dict):
             raise InputError("overrides must be a mapping; give it to papermill with -y")
-        self.plan = Plan(profile, _listed(datasets), seeds, _listed(extra_models))
+        self.plan = Plan(
+            profile, _listed(datasets), seeds, _listed(extra_models), _listed(extra_estimators)
+        )
         self.wanted = {"method": _listed(methods), "backbone": _listed(backbones)}
         exhaustive = self.plan.budget.exhaustive
         self.runner = Runner(
@@ -113,7 +121,7 @@ class Study:
                 names = ", ".join(filter(None, known))
                 raise InputError(f"there is no {label} {unknown[0]!r} here; choose from {names}")
             if wanted:
-                kept = {None, *wanted, *self.plan.extra_models}
+                kept = {None, *wanted, *self.plan.extra_models, *self.plan.extra_estimators}
                 tables = [[r for r in rows if r.labels.get(label) in kept] for rows in tables]
         if any(self.wanted.values()) and not any(tables):
             raise InputError("no row has both one of these methods and one of these backbones")
@@ -122,8 +130,15 @@ class Study:
     def compare(self, *experiments: str) -> list[list[Outcome]]:
         """The outcomes of each experiment, all from one variant of the data."""
         tables = self.rows(*experiments)
-        outcomes = iter(self.runner.measure([row for rows in tables for row in rows]))
+        named = zip(experiments, tables, strict=True)
+        homes = {row: self._home(name) for name, rows in named for row in rows}
+        outcomes = iter(self.runner.measure([row for rows in tables for row in rows], homes))
         return [[next(outcomes) for _ in rows] for rows in tables]
 
     def survey(self, experiment: str) -> list[Record]:
-        return self.runner.records(SURVEYS[experiment](self.plan))
+        jobs = SURVEYS[experiment](self.plan)
+        self.runner.labels |= {job.key: self._home(experiment) for job in jobs}
+        return self.runner.records(jobs)
+
+    def _home(self, experiment: str) -> dict[str, str]:
+        return {"experiment": experiment, "profile": self.plan.profile}

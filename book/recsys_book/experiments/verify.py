@@ -18,6 +18,7 @@ from recsys_book.experiments.ranking_run import HalfBlockRun, RankingRun, Sample
 from recsys_book.experiments.rating_run import RatingRun
 from recsys_book.experiments.records import Record, Store, digest
 from recsys_book.experiments.released_run import ReleasedRun
+from recsys_book.experiments.remedy_run import RemedyRun
 from recsys_book.experiments.surveys import Survey
 from recsys_core.errors import InputError
 
@@ -35,6 +36,7 @@ KINDS: dict[str, type[Job]] = {
         AuditRun,
         FutureRun,
         DefaultRun,
+        RemedyRun,
     )
 }
 # The largest gap in any of a record's figures: absolute below 1, relative above. On one kind of

@@ -12,7 +12,6 @@ from recsys_book.datasets.dataset import AUTHORS
 from recsys_book.experiments.cdtr import SCRATCH, START
 from recsys_book.experiments.rows import Outcome
 from recsys_book.report.counts import Counts, directions
-from recsys_core.causal.estimators import ESTIMATORS
 from recsys_core.evaluation.significance import Change, paired_change
 
 METRICS = ("RMSE", "MAE")
@@ -230,7 +229,7 @@ def search_spaces(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     spaces: dict[tuple[str, str], dict[str, None]] = {}
     for row in (part.row for outcome in outcomes for part in outcome.searches() if part.tried):
         for name, values in row.space().items():
-            owner = row.estimator if name in ESTIMATORS[row.estimator].names() else row.model
+            owner = row.estimator if name in row.method.estimator.names() else row.model
             spaces.setdefault((name, ", ".join(map(str, values))), {})[f"`{owner}`"] = None
     lines = [(f"`{name}`", values, ", ".join(owners)) for (name, values), owners in spaces.items()]
     return pd.DataFrame(lines, columns=["Setting", "Values", "Searched for"])

@@ -32,6 +32,7 @@ NAMES = {
         "unixreviewtime unixtime datetime ts timestampms timems",
         "date time createdat ratedat eventtime reviewdate",
     ),
+    "propensity": ("propensity", "propensities propensityscore loggedpropensity pscore"),
 }
 # Failing those, a word of the name may end like this, if the column's first cells suit the role.
 WORDS = {
@@ -91,9 +92,9 @@ def _position(given: str | int | None) -> int | None:
 
 
 def _left_out(role: str, options: Options) -> bool:
-    if role == "rating" and options.pairs:
+    if role in ("rating", "propensity") and options.pairs:
         return True
-    return role in ("rating", "timestamp") and options.columns[role] == "none"
+    return role not in ("user", "item") and options.columns[role] == "none"
 
 
 def _positions(width: int, options: Options) -> dict[str, int]:
@@ -185,6 +186,7 @@ def by_order(head: list[Row], width: int, options: Options) -> dict[str, int]:
     ask = f"with {option('user')} and {option('item')}"
     if _looks_like_header(columns):
         raise InputError(f"{where} looks like a header without the usual names; give them {ask}")
+    width -= "propensity" in places  # the other columns are guessed as if it were absent
     if width > 4:
         raise InputError(f"{where} has {width} fields and there is no header; give positions {ask}")
     if not places and width > 2 and not options.pairs and _rating_is_second(*columns[1:3]):
@@ -192,8 +194,8 @@ def by_order(head: list[Row], width: int, options: Options) -> dict[str, int]:
             "there is no header, and column 2 looks more like a rating than column 3; "
             f"give its position with {option('rating')}"
         )
-    free = [place for place in range(width) if place not in places.values()]
-    order = list(NAMES)
+    free = [place for place in range(len(columns)) if place not in places.values()]
+    order = ["user", "item", "rating", "timestamp"]
     if all(AMAZON_ITEM_FIRST.fullmatch(" ".join(cells[:2])) for _, cells in head):
         order[:2] = "item", "user"
     if width == 3 and "rating" not in places:

@@ -16,6 +16,7 @@ class Options:
     item: str | int | None = None
     rating: str | int | None = None
     timestamp: str | int | None = None
+    propensity: str | int | None = None
     separator: str | None = None
     date_format: str | None = None
     zone: str = "UTC"
@@ -38,7 +39,9 @@ class Options:
 
     @property
     def columns(self) -> dict[str, str | int | None]:
-        return {role: getattr(self, role) for role in ("user", "item", "rating", "timestamp")}
+        """The propensity comes before the rating, which might take a `propensity_score`."""
+        roles = "user", "item", "propensity", "rating", "timestamp"
+        return {role: getattr(self, role) for role in roles}
 
 
 def option(name: str) -> str:

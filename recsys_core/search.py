@@ -3,9 +3,11 @@
 import itertools
 import math
 import random
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from recsys_core.errors import Diverged
 from recsys_core.settings import Space
 
 FLAT = 2e-4  # a change must improve the score by this share to be kept
@@ -134,3 +136,20 @@ class Search:
         if self.exhaustive:
             yield from self._grid()
         yield from self._until_settled(self._edges)
+
+
+def tuned(
+    space: Space, defaults: Point, given: Point, trials: int, error: Callable[[Point], float]
+) -> Point:
+    """The best settings that `trials` fits find. Those that are `given` stay as they are."""
+    free = {name: values for name, values in space.items() if name not in given}
+    if trials and not free:
+        warnings.warn("this model has no setting left to search, so no trial was run", stacklevel=4)
+    search = Search(free, defaults | given, trials)
+    while search.pending is not None:
+        try:
+            score = error(search.pending)
+        except Diverged:
+            score = math.inf
+        search.report(score)
+    return search.best
