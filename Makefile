@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Chapters read committed records only: a missing one is an error, never a download or a long run.
 FROZEN := RECSYS_FROZEN=1 PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: book test browse bench
+.PHONY: book test browse lab bench
 
 book: .venv/installed
 	$(FROZEN) $(BIN)/python book/execute.py
@@ -19,6 +19,13 @@ test: .venv/installed
 # Needs Chromium or Chrome.
 browse: book
 	$(BIN)/pytest tests/slow/test_pages.py
+
+lab: .venv/lab
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab notebooks/index.ipynb --ServerApp.root_dir=. $(LAB)
+
+.venv/lab: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[lab]"
+	touch $@
 
 # LOG=ratings.csv adds a log of your own to the timings.
 bench: .venv-bench/installed

@@ -29,8 +29,10 @@ dependencies:
   # The book
   - ipykernel>=6.29
   - jupyter-book>=1.0.4,<2
+  - jupyterlab>=4
   - jupytext>=1.16
   - papermill>=2.6
+  - pylatexenc>=2.10
   - sympy>=1.13
   # The tests
   - dask-core>=2024.8

@@ -20,7 +20,9 @@ from recsys_core.auditing.page import blocks
 
 study = chapter.begin(globals() | {"datasets": path, "methods": None})
 added = [methods] if isinstance(methods, str) else list(methods or [])
-(record,) = study.runner.records([AuditRun(data, added) for data in study.plan.data("ML-1M")])
+(record,) = study.survey(
+    "beyond_audit", [AuditRun(data, added) for data in study.plan.data("ML-1M")]
+)
 page.show(blocks(Findings(record["about"], record["arrays"])))
 
 # %% [markdown]

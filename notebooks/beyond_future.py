@@ -37,7 +37,7 @@ winners = future.winners(later, random, TIME_BLIND)
 if len(winners):
     same, costly = future.agreement(winners)
     page.say(
-        f"Among the rankers that know nothing of time, the two cuts pick the same winner on **{same} of {len(winners)}** logs. Trusting the random one costs significantly on **{costly}**. What it hides is the worth of time itself: recent popularity does poorly at random, and well on the future."
+        f"Among the rankers that know nothing of time, the two cuts pick the same winner on **{same} of {len(winners)}** logs. Trusting the random one costs significantly on **{costly}**."
     )
     page.table(winners, "By NDCG@20. ± is a 95% margin, and ▼ a significant loss.", digits=2)
 for rival in (RECENT, future.HINDSIGHT):

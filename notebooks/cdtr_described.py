@@ -16,6 +16,7 @@ tune = True  # False reuses the recorded winners
 retrain = False
 results = None  # a folder of records
 extra_models = []  # "package:Class"
+extra_estimators = []  # likewise
 jobs = 1
 scheduler = None  # the address of a Dask scheduler
 

@@ -45,9 +45,9 @@ class Fitted:
         error = "" if run.stop == "fixed" else f", validation RMSE {rmse:.4f}"
         weighted = error and self.estimator != "naive" and not run.notes.get("stopped_on_sample")
         text = f"epoch {run.epoch} ({run.stop}){error}" + " (IPS-weighted)" * bool(weighted)
-        if rows := run.notes.get("randomised"):
-            return f"{text}, with {rows:,} randomised rows"
-        return text + ", with logged propensities" * (self.settings.get("propensity") == "logged")
+        text += ", with logged propensities" * ("logged" in run.notes)
+        rows = run.notes.get("randomised", 0)
+        return text + f", with {rows:,} randomised rows" * bool(rows)
 
     def _unclipped(self, cells: Cells) -> Floats:
         """Standardised scores. A cell without a weekday gets the mean over the week."""

@@ -66,12 +66,15 @@ def fit_ratings(
     whole = Propensities(cells, held, randomised=drawn)
     if "propensity" in method.estimator.names():
         settings = {"propensity": whole.source} | settings
-    weighted = weighting.weighted and not notes.get("stopped_on_sample")
-    select = f"snips-{settings.get('propensity', whole.source)}" if weighted else "rmse"
+    source = settings.get("propensity", whole.source) if weighting.weighted else None
+    select = f"snips-{source}" if source and not notes.get("stopped_on_sample") else "rmse"
+    notes |= {"logged": True} if source == "logged" else {}
 
-    def run(point: dict[str, Any], data: Propensities) -> Predictor:
+    def run(point: dict[str, Any], data: Propensities, **more: Any) -> Predictor:
         built, cyclic = method.build(point), time == "weekday"
-        return train(*built, data, cyclic=cyclic, select=select, seed=seed, on_epoch=on_epoch)
+        return train(
+            *built, data, cyclic=cyclic, select=select, seed=seed, on_epoch=on_epoch, **more
+        )
 
     @cache
     def validated() -> Propensities:
@@ -91,8 +94,8 @@ def fit_ratings(
         predictor = run(settings, whole)
         learned = predictor.learned
     else:  # find the epoch on a random tenth, and then train on every row for as long
-        first = run(settings, validated()).learned
-        predictor = run(settings | {"epochs": first.epoch, "patience": None}, whole)
-        learned = replace(predictor.learned, stop=first.stop, curve=first.curve)
+        first = run(settings, validated())
+        predictor = run(settings, whole, schedule=first.schedule)
+        learned = replace(predictor.learned, stop=first.learned.stop, curve=first.learned.curve)
     predictor = replace(predictor, learned=replace(learned, notes=learned.notes | notes))
     return Fitted(class_name(model), class_name(estimator), settings, split.coding, predictor, seen)

@@ -44,6 +44,8 @@ class Predictor:
     learned: Learned
     scorer: Scorer
     scale: Scale
+    schedule: tuple[int, ...] = ()
+    """The epoch that each fit kept: those of any companion and imputer, and then the model's."""
 
     @property
     def validation_error(self) -> float:

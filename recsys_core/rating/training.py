@@ -1,8 +1,8 @@
 """Train any rating model under any estimator."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -81,6 +81,8 @@ class _Task:
     cyclic: bool
     rng: np.random.Generator
     on_epoch: Callable[[], object]
+    schedule: Iterator[int]  # the epochs for each fit in turn, if an earlier run found them
+    epochs: list[int] = field(default_factory=list)  # those that each fit has kept
 
     def error(self, model: Scorer) -> float:
         """The validation RMSE, or NaN if the predictions have run away."""
@@ -100,7 +102,11 @@ class _Task:
         learner = self.start(model, objective)
         validation = Validation(partial(self.error, learner), min_gain=MIN_GAIN * self.scale.spread)
         descent = _OnObjective(learner, objective)
-        return learn(descent, model.epochs, model.patience, validation, self.on_epoch), learner
+        if planned := next(self.schedule, None):
+            model = replace(model, epochs=planned, patience=None)
+        learned = learn(descent, model.epochs, model.patience, validation, self.on_epoch)
+        self.epochs.append(learned.epoch)
+        return learned, learner
 
     def fit(self, model: Model, objective: Objective) -> tuple[Scorer, RatingLearner]:
         learned, learner = self.learn(model, objective)
@@ -116,19 +122,23 @@ def train(
     select: str = "rmse",
     seed: int = 0,
     on_epoch: Callable[[], object] = lambda: None,
+    schedule: tuple[int, ...] = (),
 ) -> Predictor:
-    """Fit on `data.train`, and stop on `data.held_out`. `cyclic` says the time ids are weekdays."""
+    """Fit on `data.train`, and stop on `data.held_out`, or by an earlier fit's `schedule`.
+
+    `cyclic` says that the time ids are weekdays.
+    """
     scale, rng = Scale.of(data.train.rating), np.random.default_rng(seed)
     if data.randomised is not None:
         scale = scale.covering(data.randomised.rating)
     rows = scale.standardise(data.train)
     if len(data.held_out):
         valid, valid_weight = data.held_out, validation_weights(data, select)
-    elif model.patience is None:
+    elif model.patience is None or schedule:
         valid, valid_weight = data.train.take(slice(PROBE_ROWS)), None
     else:
         raise InputError("early stopping needs validation rows; or set patience=None and epochs")
-    task = _Task(rows, valid, valid_weight, scale, cyclic, rng, on_epoch)
+    task = _Task(rows, valid, valid_weight, scale, cyclic, rng, on_epoch, iter(schedule))
 
     if isinstance(model, Sampled):
         state = model.sample(data.train, scale, seed, on_epoch, data.randomised)
@@ -142,4 +152,4 @@ def train(
     learned, _ = task.learn(model, objective)
     if estimator.weighted:
         learned = replace(learned, notes={"ess": effective_sample_size(weight) / len(rows)})
-    return Predictor(learned, model.scorer(learned.state, rows.shape), scale)
+    return Predictor(learned, model.scorer(learned.state, rows.shape), scale, tuple(task.epochs))

@@ -45,6 +45,12 @@ def frozen() -> bool:
     return bool(os.environ.get("RECSYS_FROZEN"))
 
 
+def home() -> Path:
+    """The repository, if the package is installed from one in place; or else the working folder."""
+    checkout = Path(__file__).resolve().parents[3]
+    return checkout if (checkout / "_toc.yml").exists() else Path.cwd()
+
+
 def _lines(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines() if path.exists() else []
 
@@ -87,9 +93,7 @@ class Store:
         """The folder `results` alone; by default the committed records under an ignored overlay."""
         if results not in (None, ""):
             return cls(Path(str(results)).expanduser())  # papermill reads 2024 as a number
-        checkout = Path(__file__).resolve().parents[3]
-        home = checkout if (checkout / "_toc.yml").exists() else Path.cwd()
-        return cls(home / "results", *([] if frozen() else [home / ".recsys" / "results"]))
+        return cls(home() / "results", *([] if frozen() else [home() / ".recsys" / "results"]))
 
     def _shard(self, path: Path) -> Shard:
         if path not in self._shards:

@@ -135,8 +135,9 @@ class Study:
         outcomes = iter(self.runner.measure([row for rows in tables for row in rows], homes))
         return [[next(outcomes) for _ in rows] for rows in tables]
 
-    def survey(self, experiment: str) -> list[Record]:
-        jobs = SURVEYS[experiment](self.plan)
+    def survey(self, experiment: str, jobs: Sequence[Job] = ()) -> list[Record]:
+        """`jobs` replace the experiment's own."""
+        jobs = jobs or SURVEYS[experiment](self.plan)
         self.runner.labels |= {job.key: self._home(experiment) for job in jobs}
         return self.runner.records(jobs)
 

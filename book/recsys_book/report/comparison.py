@@ -12,6 +12,7 @@ from recsys_book.datasets.dataset import AUTHORS
 from recsys_book.experiments.cdtr import SCRATCH, START
 from recsys_book.experiments.rows import Outcome
 from recsys_book.report.counts import Counts, directions
+from recsys_book.report.page import NO_COMPARISON
 from recsys_core.evaluation.significance import Change, paired_change
 
 METRICS = ("RMSE", "MAE")
@@ -160,7 +161,7 @@ def tally(frame: pd.DataFrame, metric: str = "RMSE") -> str:
     """How often the metric fell and rose, as the end of a sentence."""
     lines = frame[(frame.metric == metric) & frame.decided.astype(bool)]
     if lines.empty:
-        return "there is no comparison among these rows"
+        return f"there is {NO_COMPARISON}"
     counts = Counts.of(lines, -1).words("lower", "higher", "comparisons")
     low, high = (f"{round(end, 1) + 0:+.1f}%" for end in lines.change.agg(["min", "max"]))
     return f"{metric} is {counts}, with changes from {low} to {high}"
@@ -187,7 +188,7 @@ def trend(frame: pd.DataFrame, along: str) -> str:
     """How the mean change in RMSE moves from the first value of `along` to the last."""
     lines = frame[(frame.metric == "RMSE") & frame.decided.astype(bool)]
     if lines.empty:
-        return "there is no comparison among these rows"
+        return f"there is {NO_COMPARISON}"
     means = lines.groupby(["dataset", along], sort=False).change.mean()
     parts = [
         f"**{values.iloc[0]:+.1f}% to {values.iloc[-1]:+.1f}%** on {data}"

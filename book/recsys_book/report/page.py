@@ -2,7 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
@@ -10,16 +12,48 @@ from matplotlib.figure import Figure
 
 from recsys_core.auditing.blocks import Block, Heading, png
 
+NO_COMPARISON = "no comparison among these rows"
+_tables: ContextVar[list[tuple[str, pd.DataFrame]]] = ContextVar("tables")
+
+
+@contextmanager
+def collected() -> Iterator[list[tuple[str, pd.DataFrame]]]:
+    """Show nothing, and list each table with its caption."""
+    token = _tables.set([])
+    try:
+        yield _tables.get()
+    finally:
+        _tables.reset(token)
+
 
 def _display(bundle: dict[str, str], metadata: dict | None = None) -> None:
-    from IPython.display import display  # only notebooks have it
+    from IPython import get_ipython  # the book's extra has it
+    from IPython.display import display
 
-    display(bundle, raw=True, metadata=metadata)
+    if _tables.get(None) is not None:
+        return
+    if get_ipython():
+        display(bundle, raw=True, metadata=metadata)
+    else:
+        print(bundle["text/plain"], end="\n\n")
+
+
+def _supported(markdown: str) -> str:
+    """Without the sentences for which a narrow rerun lacks the rows, and any lead-in left bare."""
+    lines = []
+    for line in markdown.split("\n"):
+        kept = [part for part in re.split(r"(?<=\.) ", line) if NO_COMPARISON not in part]
+        if kept:
+            label = re.match(r"- (\*\*[^*]*\.\*\* )?", line)
+            text = " ".join(kept)
+            lines.append(text if not label or text.startswith("- ") else label[0] + text)
+    return re.sub(r"(?m)^.*:\n*(?=\Z|\n[^-\n])", "", "\n".join(lines)).strip()
 
 
 def say(markdown: str) -> None:
     """Show Markdown. The plain-text twin is what nbval compares."""
-    _display({"text/markdown": markdown, "text/plain": markdown})
+    if markdown := _supported(markdown) if NO_COMPARISON in markdown else markdown:
+        _display({"text/markdown": markdown, "text/plain": markdown})
 
 
 def markdown_table(frame: pd.DataFrame, digits: int = 4) -> str:
@@ -40,6 +74,7 @@ def markdown_table(frame: pd.DataFrame, digits: int = 4) -> str:
 
 def table(frame: pd.DataFrame, caption: str = "", digits: int = 4, fold: bool = False) -> None:
     """Show a table under its caption, or folded away behind it."""
+    _tables.get([]).append((caption, frame))
     body = markdown_table(frame, digits)
     if fold:
         say(f"```{{dropdown}} {caption}\n{body}\n```")

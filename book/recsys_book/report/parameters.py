@@ -1,6 +1,7 @@
 """Refuse misspelt notebook parameters, about which papermill only warns."""
 
 import ast
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,14 +13,20 @@ def _assigned(cell: str) -> list[str]:
     return [name.id for node in statements for name in node.targets if isinstance(name, ast.Name)]
 
 
+def refuse_undeclared(names: Iterable[str], cell: str) -> None:
+    """`cell` is the source of a chapter's parameters."""
+    for name in names:
+        if name not in (declared := _assigned(cell)):
+            known = ", ".join(get_close_matches(name, declared) or declared) or "none"
+            raise InputError(f"this chapter has no parameter {name!r}; try {known}")
+
+
 def parameters(namespace: dict[str, Any]) -> None:
     """Check what papermill injected into a chapter, given its `globals()`.
 
     The parameters cell must be the chapter's first code cell. Papermill injects its own after it.
     """
-    cells = namespace["In"][1:]  # empty under nbval, which injects nothing
+    cells = namespace.get("In", [])[1:]  # empty in a script or under nbval, which inject nothing
     for cell in cells[1:]:
-        for name in _assigned(cell) if cell.startswith("# Parameters\n") else []:
-            if name not in (declared := _assigned(cells[0])):
-                known = ", ".join(get_close_matches(name, declared) or declared)
-                raise InputError(f"this chapter has no parameter {name!r}; try {known}")
+        if cell.startswith("# Parameters\n"):
+            refuse_undeclared(_assigned(cell), cells[0])

@@ -11,6 +11,7 @@ from recsys_book.experiments.cfboost import BOOSTERS
 from recsys_book.experiments.rows import Outcome
 from recsys_book.report.comparison import MARKS, changed_settings, headed, printed_figures
 from recsys_book.report.counts import Counts, directions
+from recsys_book.report.page import NO_COMPARISON
 from recsys_core.auditing.plots import TITLES
 from recsys_core.evaluation.significance import paired_change
 from recsys_core.evaluation.subgroups import AXES, FIFTHS
@@ -127,7 +128,7 @@ def counts(gains: pd.DataFrame) -> Counts:
 def tally(gains: pd.DataFrame) -> str:
     """How the fifths came out, as the end of a sentence."""
     if not (found := counts(gains)).cases:
-        return "has no comparison among these rows"
+        return f"has {NO_COMPARISON}"
     return f"is {found.words('ahead', 'behind', 'subgroups')}"
 
 
