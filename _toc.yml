@@ -37,6 +37,7 @@ parts:
   - caption: Beyond the papers
     chapters:
       - file: notebooks/beyond_ratings
+      - file: notebooks/beyond_remedies
       - file: notebooks/beyond_rankings
       - file: notebooks/beyond_leaderboards
       - file: notebooks/beyond_future
@@ -47,6 +48,7 @@ parts:
       - file: book/audit
       - file: notebooks/audit
       - file: book/models
+      - file: book/debiasing
       - file: book/lists
       - file: book/subgroups
       - file: book/ideal-loss

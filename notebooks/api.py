@@ -12,6 +12,7 @@ from recsys_core.evaluation.rankings import Evaluation
 METHODS = {
     "Fitted": "predict interval recommend save",
     "FittedRanker": "predict recommend save",
+    "Estimator": "weights loss",
     "Audit": "sentences groups save",
     "HeldOut": "of",
     "Log": "summary understood to_frame",

@@ -20,6 +20,7 @@ jobs = 1
 scheduler = None  # the address of a Dask scheduler
 
 # %% tags=["hide-input"]
+from recsys_book.experiments.cdtr import PUBLISHED
 from recsys_book.report import chapter, comparison, page, plots
 
 study = chapter.begin(globals())
@@ -27,6 +28,7 @@ simulated, coat = study.compare("cdtr_simulator", "cdtr_coat")
 world = comparison.tidy(simulated, {"method": "base", "propensity": "none"})
 world["line"] = world.method + ", " + world.propensity
 real = comparison.tidy(coat, {"method": "base"})
+given = real.method.str.endswith(PUBLISHED)
 biased = world[world.bias > 0]
 learned = biased[biased.propensity == "learned"]
 small = learned.backbone == "bias"
@@ -35,7 +37,9 @@ page.say(
     f"- With the **true** propensities, {comparison.tally(biased[biased.propensity == 'true'])}.\n"
     f"- With **learned** ones and a model too small for the truth, {comparison.tally(learned[small])}.\n"
     f"- With **learned** ones and a factor model, {comparison.tally(learned[~small])}.\n\n"
-    f"On {', '.join(real.dataset.unique())}, {comparison.tally(real)}."
+    f"On {', '.join(real.dataset.unique())}, {comparison.tally(real[~given])}."
+    + f" With its published propensities, {comparison.tally(real[given])}."
+    * bool(given.any())
 )
 
 # %% [markdown]
@@ -96,7 +100,8 @@ page.say(
 #
 # Each of Coat's users rated coats of their own choice, and then coats drawn at random. We train on
 # the first kind and test on the second. There is one time id, and no randomised row is used to
-# learn a propensity or to tune.
+# learn a propensity or to tune. Some rows take the propensities that Coat's authors learned and
+# published, for training and for validation.
 
 # %% tags=["hide-input"]
 for data, rows in real.groupby("dataset", sort=False):
@@ -107,25 +112,8 @@ for data, rows in real.groupby("dataset", sort=False):
 page.say(comparison.key(real, "the base row"))
 
 # %% [markdown]
-# ## Advice
+# [What does work?](beyond_remedies.ipynb) adds a randomised sample, and draws the book's advice.
 #
-# This follows from the book's recorded runs; it does not change with this page's parameters.
-#
-# 1. **Decide which error you care about.** If you will predict for the rows that people go on to
-#    choose, the log is already the right sample. Do not weight.
-# 2. **Tune the unweighted model first,** and keep the mean and bias rows in view.
-# 3. **If you know the propensities, use them.** A system that logs its own serving probabilities is
-#    in the case where weighting won most often, and by most.
-# 4. **If you must learn them, expect little.** They helped on Coat, and helped a model that was too
-#    small for the data. They often hurt one that was not.
-# 5. **Keep learned weights mild.** Tuning mostly chose the lowest cap. The `tempered` estimator
-#    never did significantly worse than its backbone on RMSE, and gained at most a few tenths of a
-#    percent.
-# 6. **Collect a small randomised sample if you can.** Without one, you cannot see a gain.
-#    [The ideal-loss tools](../book/ideal-loss.md) give an estimate, and say how wrong the
-#    propensities may be before a comparison turns.
-
-# %% [markdown]
 # ## Run it again
 #
 # ```bash

@@ -38,6 +38,7 @@ page.figure(
 # | Learn what the biases are | [Ratings](cdtr_problem.ipynb), [rankings](cfboost_biases.ipynb) |
 # | Know what the theorems guarantee | [The proofs](proof_ips.ipynb) |
 # | Find whom a recommender fails on your log | [The audit](../book/audit.md) |
+# | Correct a log's selection bias | [What does work](beyond_remedies.ipynb) |
 # | Fit a model to your log | [Models](../book/models.md) |
 # | Rerun a table, or add your model to it | [Rerunning the book](../book/rerun.md), [Adding a model](../book/extending.md) |
 #

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recsys_core.api import fit, load
     from recsys_core.auditing.api import Audit, audit
+    from recsys_core.causal.estimators import Estimator
     from recsys_core.causal.ideal import HeldOut, ideal_loss
     from recsys_core.causal.sensitivity import compare, loss_range
     from recsys_core.data.log import Log
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "audit",
+    "Estimator",
     "Fitted",
     "FittedRanker",
     "Ranker",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "Audit": "auditing.api",
     "audit": "auditing.api",
+    "Estimator": "causal.estimators",
     "Fitted": "rating.fitted",
     "HeldOut": "causal.ideal",
     "hold_out": "data.splits",

@@ -17,6 +17,7 @@ from recsys_book.experiments.prepared import prepared
 from recsys_book.experiments.ranking_run import RIVALS, RankingRun
 from recsys_book.experiments.rating_run import RatingRun
 from recsys_book.experiments.released_run import ReleasedRun
+from recsys_book.experiments.remedy_run import RemedyRun
 from recsys_book.experiments.revisions import REVISIONS
 from recsys_book.experiments.surveys import TOPICS, Survey
 from recsys_book.released.training import Protocol
@@ -137,6 +138,12 @@ def bayes():
     return [record["metrics"][name] for name in ("RMSE", "promised_80")]
 
 
+def remedy():
+    cases = [("bayes", "naive", "sample"), ("mf", "dr", "logged"), ("mf", "ips", "sample")]
+    runs = [RemedyRun(DATA, *case[:2], {}, use=case[2], trials=3).run() for case in cases]
+    return [record["metrics"]["MSE"] for record in runs]
+
+
 def released():
     settings = vars(Protocol(epochs=5, learning_rate=0.01))
     cases = [("timesvd", "ips"), ("timesvd", "dr"), ("bptf", "dr-um"), ("tmf", "dancer")]
@@ -189,6 +196,7 @@ FINGERPRINTS = {
     ("flipped", 1): [1.02588],
     ("audit", 4): [8.59488, 0.96692, 0.824487, 1.10071],
     ("future", 1): [0.213975, 0.222009, 0.21323, 36.8886],
+    ("remedy", 1): [0.562705, 0.819851, 0.836333],
 }
 
 

@@ -11,6 +11,7 @@ import nbformat
 import papermill
 import pytest
 
+from recsys_book.datasets.simulator import World
 from recsys_book.experiments.study import EXPERIMENTS
 from recsys_book.report import settings_reference
 from recsys_core.causal.estimators import ESTIMATORS
@@ -36,6 +37,8 @@ def folder(unfrozen, ratings, ratings_file, tmp_path):
     shop.to_excel(tmp_path / "shop.xlsx", index=False)
     tables = {"train": clicks[clicks.index % 5 > 0], "test": clicks[::5]}
     tables |= {"lists": clicks[::10].assign(rank=1), "users": clicks[["user"]].assign(country="NA")}
+    tables["sample"] = World(users=80, items=50, per_user=5, item_bias=0).log().to_frame()
+    tables["logged"] = ratings.assign(propensity=ratings.rating / 10)
     tables["in_stock"] = clicks[["item"]][:20]
     for name, table in tables.items():
         table.to_csv(tmp_path / f"{name}.csv", index=False)
@@ -63,6 +66,7 @@ def test_a_page_s_examples_run(page, folder):
     if "extending" in page:
         shown = nbformat.read(folder / "rerun.ipynb", 4).cells
         assert any("| my_models:Triple | DR-UM |" in str(cell.get("outputs")) for cell in shown)
+        assert "my\\_estimators:SNIPS" in (folder / "coat.tex").read_text().replace("{\\_}", "\\_")
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem)

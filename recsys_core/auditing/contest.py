@@ -77,9 +77,6 @@ class Contest:
 
     def _ranked(self, evaluator: Evaluator, data: Feedback) -> dict[str, Evaluation]:
         found, k, new = {}, self.k, None
-        if self.lists is not None:
-            top = evaluator.listed(self.lists, k)
-            found[YOURS] = evaluator.scored(top, evaluator.listed_new(self.lists, k))
         if evaluator.new:
             counts = popular_now(data.history)
             new = evaluator.new.ranked(lambda users: np.tile(counts, (len(users), 1)), k)
@@ -109,8 +106,11 @@ class Contest:
         data = Feedback(
             rows.positives, tuning if tuning.nnz and known is train else None, rows=rows
         )
-        groups, found = groups_of(evaluator, self.attributes), self._ranked(evaluator, data)
-        lists = self.lists
+        groups, found, lists = groups_of(evaluator, self.attributes), {}, self.lists
+        if lists is not None:
+            top = evaluator.listed(lists, self.k)
+            found[YOURS] = evaluator.scored(top, evaluator.listed_new(lists, self.k))
+        found |= self._ranked(evaluator, data)
         about: dict[str, Any] = {
             "cold": evaluator.cold,
             "shared": evaluator.shared,
@@ -121,7 +121,7 @@ class Contest:
             "labels": {axis: part.labels for axis, part in groups.items()},
         }
         if lists is not None:
-            about["unlisted"] = int((evaluator.listed(lists, self.k) < 0).all(axis=1).sum())
+            about["unlisted"] = int((top < 0).all(axis=1).sum())
         chance = _ndcg_by_chance(evaluator, self.k)
         arrays: dict[str, Any] = {"chance": group_sums(chance, np.zeros(len(chance), int), 1)}
         for name, evaluation in found.items():

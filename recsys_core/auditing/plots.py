@@ -42,13 +42,15 @@ def panels(
     return figure, zip(axes.flat, (rows for _, rows in groups), strict=False)
 
 
-def legend(figure: Figure) -> None:
+def legend(figure: Figure, across: int = 5) -> None:
     """One legend above all panels."""
     entries: dict[str, Artist] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=5, fontsize="small")
+    figure.legend(
+        entries.values(), entries, loc="outside upper center", ncols=across, fontsize="small"
+    )
 
 
 def by_fifths(frame: pd.DataFrame, named: list[str] | None = None) -> Figure:

@@ -1,6 +1,7 @@
 """Our two default models beside the papers' methods."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -38,7 +39,9 @@ def against_rivals(ours: Sequence[Outcome], others: Sequence[Outcome]) -> pd.Dat
     """A line for each split: the best other row by test RMSE, and TimeSVD++'s or MF's DR-UM."""
     lines = []
     for own in ours:
-        rivals = [other for other in others if other.row.data == own.row.data]
+        rivals = [
+            other for other in others if replace(other.row.data, logged=False) == own.row.data
+        ]
         line = {"split": split_name(own), "RMSE": own.mean("RMSE"), "MAE": own.mean("MAE")}
         if rivals:
             best = min(rivals, key=lambda other: other.mean("RMSE"))
