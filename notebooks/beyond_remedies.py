@@ -133,7 +133,24 @@ if len(controls):
 # %% [markdown]
 # ## Advice
 #
-# ADVICE
+# This follows from the book's recorded runs; it does not change with this page's parameters.
+#
+# 1. **Decide which error you care about.** If you will predict the rows that people go on to choose, the
+#    log is already the right sample. Do not correct it.
+# 2. **Learn from who rated what.** It needs nothing but the log, and it gained on all three. The default
+#    model does it.
+# 3. **Collect about 300 randomised ratings, and correct the likelihood.** By then every draw gained, on
+#    every log. With 30, the correction cost accuracy on Coat. Larger samples go on helping, since the model
+#    learns from their rows too. Where there was no selection, it did no harm.
+# 4. **With any other model, at least subtract its mean error on the sample.** That is most of what a sample
+#    gives. For TimeSVD++ it scored better than weights from the sample on two logs, and close on the third.
+# 5. **If you log propensities, weight by them.** They helped on all three logs, with little to choose
+#    between IPS and DR. But they beat Bayes with no remedy only on ML-1M, where the rating alone selects.
+# 6. **Expect little from learned weights.** Here they gained once, and they hurt on the simulator. They do
+#    help [a model that is too small for its data](cdtr_when.ipynb). If you use them, keep them mild: the
+#    `tempered` estimator [risks little and gains little](cdtr_table1.ipynb).
+# 7. **Keep some randomised rows to test on.** Without them you cannot see a gain, and
+#    [an estimate of the ideal loss](../book/ideal-loss.md) is only as good as its propensities.
 #
 # ## How the correction was designed
 #

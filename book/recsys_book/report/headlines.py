@@ -7,8 +7,9 @@ from recsys_book.experiments.cdtr import CDTR
 from recsys_book.experiments.cfboost import CDS, PAPER
 from recsys_book.experiments.future import RECENT, TIME_BLIND
 from recsys_book.experiments.protocol import RELEASED, SEARCHED
+from recsys_book.experiments.remedies import BAYES, CORRECTED, PLAIN
 from recsys_book.experiments.study import Study
-from recsys_book.report import beyond, comparison, future, subgroups, timings
+from recsys_book.report import beyond, comparison, future, remedies, subgroups, timings
 from recsys_book.report.comparison import TALLY_KEY
 from recsys_book.report.counts import Counts
 from recsys_book.report.subgroups import CFBOOST
@@ -66,6 +67,23 @@ def _cdtr(study: Study) -> list[Headline]:
             f"{_fell(skewed[skewed.method.isin(CDTR)])} on the most skewed ML-1M, and in "
             f"{_fell(known)} on the simulator with true propensities.",
         ),
+    ]
+
+
+def _remedies(study: Study) -> list[Headline]:
+    mse = remedies.tidy(study.compare("beyond_remedies")[0])
+    each = []
+    for data, rows in mse.groupby("dataset", sort=False):
+        own = rows[rows.backbone == BAYES].set_index("method").MSE
+        weighted = rows.MSE[rows.method.str.startswith(("IPS", "DR"))].min()
+        each.append(f"{own[PLAIN]:.3f} to {own[CORRECTED]:.3f} ({weighted:.3f}) on {data}")
+    return [
+        (
+            "A small randomised sample helps on every log",
+            "beyond_remedies",
+            "With 5% of the unbiased rows, the MSE of `bayes` on the rest (and of the best "
+            f"weighted TimeSVD++) goes from {', '.join(each)}.",
+        )
     ]
 
 
@@ -165,6 +183,6 @@ def _others(study: Study) -> list[Headline]:
 
 def headlines(study: Study, folder: str = "") -> list[str]:
     """Lines of Markdown, one for each finding. `folder` leads from the page to the chapters."""
-    found = [*_cdtr(study), *_rankers(study), *_future(study), *_others(study)]
+    found = [h for part in (_cdtr, _remedies, _rankers, _future, _others) for h in part(study)]
     lines = [f"- **[{title}]({folder}{page}.ipynb).** {text}" for title, page, text in found]
     return [TALLY_KEY, "", *lines]

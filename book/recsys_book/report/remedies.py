@@ -73,12 +73,12 @@ def enough(draws: pd.DataFrame) -> list[str]:
         curve = rows[rows.method == CORRECTED].groupby("size").MSE
         if np.isnan(plain) or not len(curve):
             continue
-        gains = ", ".join(
-            f"{100 * (1 - mean / plain):.1f}% with {n:,}" for n, mean in curve.mean()[:4].items()
+        changes = ", ".join(
+            f"{mean / plain - 1:+.1%} with {n:,}" for n, mean in curve.mean()[:4].items()
         )
         sure = curve.max()[::-1].cummax() < plain
         when = f"from {sure.index[sure].min():,} rows" if sure.any() else "at no size"
-        found.append(f"**{data}.** The MSE falls by {gains}. Every draw gains {when}.")
+        found.append(f"**{data}.** Bayes's MSE changes by {changes}. Every draw gains {when}.")
     return found
 
 
