@@ -93,7 +93,7 @@ for row in frame[(frame.dataset == "Coat") & (frame.method == CORRECTED)].outcom
 # 1. Bayes is fitted to the log, and predicts the sample, which it has not seen.
 # 2. The sample gives $a$ and $b$, as a posterior mean over priors of several widths. One of those says that
 #    there is no selection, so a sample that shows none changes little.
-# 3. Bayes is fitted again, with the sample's rows added and offset by the selection's mean effect.
+# 3. The chains run on for as long again, with the sample's rows added and offset by the selection's mean effect.
 #
 # The whole distribution is corrected, and so the intervals are too.
 
@@ -124,7 +124,8 @@ page.say("\n".join(f"- {line}" for line in remedies.enough(draws)))
 #
 # A remedy should do no harm where it is not needed. These logs are as large as those above, but ML-1M is
 # thinned at random, and the simulator has no bias. Their plain rows also show what removing the
-# selection altogether would give.
+# selection altogether would give. Any gain of the corrected Bayes here comes from the added rows and the
+# longer chains, and the tables above include that gain too.
 
 # %% tags=["hide-input"]
 if len(controls):
@@ -155,7 +156,8 @@ if len(controls):
 # ## How the correction was designed
 #
 # We compared about forty variants on other simulated worlds, and on other thinnings of ML-1M,
-# ml-latest-small and Amazon. It was then scored once on these three logs, with one configuration. Earlier
+# ml-latest-small and Amazon. All three logs get one configuration. They were scored twice: before and
+# after step 3 took up the first chains in place of new ones, which was chosen on other thinnings. Earlier
 # prototypes had been scored on Coat, and suggested the clue from who rated what; Bayes itself was designed
 # with ML-1M and Coat in view. Putting the selection inside the Gibbs chain, even at the true rates, mixed
 # more slowly and was not kept. The weighted rows had no such design effort, and had a search in its place.

@@ -139,9 +139,13 @@ def bayes():
 
 
 def remedy():
-    cases = [("bayes", "naive", "sample"), ("mf", "dr", "logged"), ("mf", "ips", "sample")]
+    cases = [("mf", "dr", "logged"), ("mf", "ips", "sample")]
     runs = [RemedyRun(DATA, *case[:2], {}, use=case[2], trials=3).run() for case in cases]
     return [record["metrics"]["MSE"] for record in runs]
+
+
+def correction():
+    return [RemedyRun(DATA, "bayes", "naive", {}, use="sample").run()["metrics"]["MSE"]]
 
 
 def released():
@@ -196,7 +200,8 @@ FINGERPRINTS = {
     ("flipped", 1): [1.02588],
     ("audit", 4): [8.59488, 0.96692, 0.824487, 1.10071],
     ("future", 1): [0.213975, 0.222009, 0.21323, 36.8886],
-    ("remedy", 1): [0.562705, 0.819851, 0.836333],
+    ("remedy", 1): [0.819851, 0.836333],
+    ("correction", 1): [0.567523],
 }
 
 

@@ -37,7 +37,7 @@ def folder(unfrozen, ratings, ratings_file, tmp_path):
     shop.to_excel(tmp_path / "shop.xlsx", index=False)
     tables = {"train": clicks[clicks.index % 5 > 0], "test": clicks[::5]}
     tables |= {"lists": clicks[::10].assign(rank=1), "users": clicks[["user"]].assign(country="NA")}
-    tables["sample"] = World(users=80, items=50, per_user=5, item_bias=0).log().to_frame()
+    tables["sample"] = World(users=80, items=50, per_user=5, item_bias=0, seed=1).log().to_frame()
     tables["logged"] = ratings.assign(propensity=ratings.rating / 10)
     tables["in_stock"] = clicks[["item"]][:20]
     for name, table in tables.items():

@@ -171,6 +171,7 @@ def test_the_commands_take_a_sample(recsys, tmp_path):
     SAMPLE.to_frame().to_csv("sample.csv", index=False)
     code, said = recsys("fit log.csv --propensity p --randomised sample.csv --estimator dr --out m")
     assert code == 0 and "logged propensities, with 600 randomised rows" in said
+    assert "does not use" in recsys("fit log.csv --propensity p --model bias --out m")[1]
     assert "also an input" in recsys("fit log.csv --randomised sample.csv --out sample.csv")[0]
     code, said = recsys("audit log.csv --randomised sample.csv --out page.html")
     assert code == 0 and "use Bayes with the sample" in said and "600 randomised rows" in said
@@ -183,3 +184,10 @@ def test_the_audit_finds_that_logged_propensities_help_and_scores_on_a_sample():
     errors = SAMPLE.rating - LOG.rating.mean()
     assert found.arrays["loss|Mean"][1, 0] == approx(np.mean(errors**2) ** 0.5, rel=0.02)
     assert "Your logged propensities leave" in str(audit(LOG))
+
+
+def test_the_audit_leaves_out_the_randomised_pairs_that_the_log_has():
+    with pytest.raises(RecsysError, match="randomised rows are new pairs"):
+        audit(BARE, randomised=BARE)
+    mostly_shared = pd.concat([BARE.to_frame()[:2000], SAMPLE.to_frame()])
+    assert "your 600 randomised rows" in str(audit(BARE, randomised=mostly_shared))

@@ -182,6 +182,8 @@ def fit(
         )
     fitted.save(out)
     say(f"Saved {fitted} to {out}: {fitted.summary()}", out)
+    if rows.propensity is not None and estimator == "naive":
+        say("It does not use the log's propensities; a weighted --estimator does", out)
     if trials:
         say(f"Its settings: {' '.join(f'{n}={v}' for n, v in fitted.settings.items())}", out)
 

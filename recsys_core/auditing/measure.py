@@ -13,7 +13,7 @@ from recsys_core.auditing.ratings import RATING_MODELS, UNWEIGHTED
 from recsys_core.data.cells import Coding
 from recsys_core.data.clock import Clock
 from recsys_core.data.log import Log
-from recsys_core.data.positives import chosen_threshold
+from recsys_core.data.positives import chosen_threshold, coded
 from recsys_core.data.reading import MIN_SAMPLE
 from recsys_core.data.splits import has_order
 from recsys_core.errors import InputError
@@ -56,8 +56,13 @@ def measure(
         raise InputError(f"{extra[0]} predicts ratings, and this audit has none to predict")
     if sample and not rated:
         raise InputError("a randomised sample scores ratings, and this audit has none to predict")
-    if sample and Coding.of(log, Clock()).cells(sample).known.sum() < MIN_SAMPLE:
-        raise InputError(f"under {MIN_SAMPLE} randomised rows have a user and an item of the log")
+    if sample:
+        cells = (coding := Coding.of(log, Clock())).cells(sample)
+        sample = sample.take(cells.known & ~cells.among(coded(log, coding)))
+        if len(sample) < MIN_SAMPLE:
+            raise InputError(
+                f"under {MIN_SAMPLE} randomised rows are new pairs of the log's users and items"
+            )
 
     rng, threshold = np.random.default_rng(seed), chosen_threshold(log, threshold)
     rest, test = divided(log, 0.2, rng) if held_out is None else (log, held_out)

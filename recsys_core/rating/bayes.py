@@ -82,22 +82,24 @@ class Bayes(Sampled):
         rows: Cells,
         level: NDArray[np.uint8],
         known: list[Floats],
-        offsets: Latent,
+        before: dict[str, tuple[Chain, Floats]],
         seed: int,
         on_epoch: Callable[[], object],
-    ) -> State:
-        """Run the chains. `offsets` hold, for any link, a fixed addition to each row's f."""
+    ) -> tuple[State, dict[str, Chain]]:
+        """Run the chains. `before` may give each link a chain to resume, and offsets to its f."""
         order = np.argsort(rows.user, kind="stable")
         rows = rows.take(order)
         calendar = Calendar.of(rows) if self.calendar else None
         design = Design.of(rows, known, calendar)
         chains = self._chains(design, level[order], seed)
-        for link, offset in offsets.items():
+        for link, (ended, offset) in before.items():
+            chains[link].resume(ended)
             chains[link].error -= offset[order]
+        burn_in = self.epochs + self.epochs // 20 if before else self.epochs // 4
 
         def sweep(half: int) -> None:
             for chain in [*chains.values()][half::2]:
-                chain.sweep(keep=chain.sweeps >= self.epochs // 4)
+                chain.sweep(keep=chain.sweeps >= burn_in)
 
         for _ in range(self.epochs):
             both_halves(sweep, len(rows))
@@ -106,7 +108,7 @@ class Bayes(Sampled):
         state: State = {f"keys{k}": group.keys for k, group in enumerate(groups)}
         for link, chain in chains.items():
             state |= {f"{link}.{name}": part for name, part in chain.posterior().items()}
-        return state | (asdict(calendar) if calendar else {})
+        return state | (asdict(calendar) if calendar else {}), chains
 
     def sample(
         self,
@@ -128,7 +130,7 @@ class Bayes(Sampled):
             known = [np.zeros((size, 0), np.float32) for size in train.shape[:2]]
             known = features(rows, self.exposure, rng) if self.exposure else known
             kept: State = {"levels": levels}
-            state = self._drawn(rows, level, known, {}, seed, on_epoch)
+            state, chains = self._drawn(rows, level, known, {}, seed, on_epoch)
             if randomised is None:
                 return kept | state
 
@@ -146,9 +148,9 @@ class Bayes(Sampled):
             # Then it learns from the sample too, whose f is offset by the selection's mean effect.
             means = {"ordinal": levels[1][own].mean(), "linear": drawn.rating.mean()}
             added = np.r_[np.zeros(len(rows), np.float32), np.ones(drawn.known.sum(), np.float32)]
-            offsets = {n: _shift(posterior, found, n, means[n]) * added for n in posterior.links}
+            before = {n: (chains[n], _shift(posterior, found, n, means[n]) * added) for n in chains}
             rows, level = rows.joined(drawn.take(drawn.known)), np.r_[level, own[drawn.known]]
-            return kept | self._drawn(rows, level, known, offsets, seed, on_epoch)
+            return kept | self._drawn(rows, level, known, before, seed, on_epoch)[0]
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Posterior:
         return Posterior(state, shape)

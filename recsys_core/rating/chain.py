@@ -16,11 +16,18 @@ from scipy.special import ndtr, ndtri
 from recsys_core.arrays import Codes, Floats, State
 from recsys_core.data.cells import Cells
 from recsys_core.kernels import gibbs
+from recsys_core.kernels.dots import dots
+from recsys_core.kernels.simd import padded
 from recsys_core.rating.exposure import Calendar, Keys
 
 WARM_UP = 3  # sweeps before the vectors' prior variances start to adapt
 NOISE_ROWS = 30  # a user's noise is pooled with everyone's, as if by this many rows
 CUT_ROWS = 20_000  # rows sampled in each sweep, to update the cuts between levels
+
+
+def with_biases(user: Floats, item: Floats) -> tuple[Floats, Floats]:
+    """[1, b_u, p_u] and [b_i, 1, q_i], whose dot product is f without its time effects."""
+    return padded(np.insert(user, 0, 1, 1)), padded(np.insert(item, 1, 1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +148,16 @@ class Chain:
         self.item_time = [_Effects(design.item_time)] if design.item_time else []
         self.sweeps, self.kept = 0, 0
         self.sums: State = {}
+
+    def resume(self, other: "Chain") -> None:
+        """Start where a chain on nearly the same rows ended. Only the time effects start again."""
+        for own, ended in ((self.user, other.user), (self.item, other.item)):
+            own.value, own.precision, own.ridge = ended.value, ended.precision, ended.ridge
+        for effects, before in zip(self._effects(), other._effects(), strict=True):
+            effects.precision = before.precision
+        self.noise, self.cuts, self.sweeps = other.noise, other.cuts, other.sweeps
+        rows = self.design.rows
+        self.error -= dots(*with_biases(self.user.value, self.item.value), rows.user, rows.item)
 
     def sweep(self, keep: bool) -> None:
         weight, visit = np.repeat(np.reciprocal(self.noise[:-1]), self.counts), self.design.visit

@@ -15,6 +15,7 @@ from recsys_core.kernels.dots import dots
 from recsys_core.kernels.gibbs import expected_level
 from recsys_core.kernels.simd import padded
 from recsys_core.kernels.threads import both_halves, one_blas_thread
+from recsys_core.rating.chain import with_biases
 from recsys_core.rating.correction import Correction
 from recsys_core.rating.exposure import Calendar
 
@@ -39,10 +40,9 @@ class Posterior:
         if self.calendar and shape[2] > 1:
             every = np.arange((shape[1] + 1) * shape[2])
             self.item_time = self.keys.pop().get_indexer(every).reshape(-1, shape[2])
-        self.vectors = {}
-        for link in self.links:  # [1, b_u, p_u] . [b_i, 1, q_i]
-            user, item = state[f"{link}.user"], state[f"{link}.item"]
-            self.vectors[link] = padded(np.insert(user, 0, 1, 1)), padded(np.insert(item, 1, 1, 1))
+        self.vectors = {
+            link: with_biases(state[f"{link}.user"], state[f"{link}.item"]) for link in self.links
+        }
         for name in (name for name in NEARNESS if f"{name}.user" in state):
             self.vectors[name] = padded(state[f"{name}.user"]), padded(state[f"{name}.item"])
         self.correction = None

@@ -34,7 +34,8 @@ class RemedyRun(RatingRun):
     size: int | None = None
 
     def components(self) -> list[str]:
-        return [*super().components(), "remedy"]
+        corrected = (self.model, self.use) == ("bayes", "sample")
+        return [*super().components(), "remedy"] + ["correction"] * corrected
 
     def cost(self) -> float:
         return super().cost() * (2 + self.trials)
