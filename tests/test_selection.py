@@ -16,7 +16,9 @@ from recsys_core.causal.estimators import ESTIMATORS
 from recsys_core.causal.propensity import Propensities
 from recsys_core.data.cells import Split
 from recsys_core.data.clock import Clock
+from recsys_core.rating.bayes import _averaged
 from recsys_core.rating.correction import Correction
+from recsys_core.rating.posterior import LINKS, Posterior
 
 WHOLE = World(users=300, items=150, per_user=100, item_bias=0, time_bias=0, noise=0.8).log()
 WHOLE = replace(WHOLE, rating=np.rint(WHOLE.rating))
@@ -191,3 +193,11 @@ def test_the_audit_leaves_out_the_randomised_pairs_that_the_log_has():
         audit(BARE, randomised=BARE)
     mostly_shared = pd.concat([BARE.to_frame()[:2000], SAMPLE.to_frame()])
     assert "your 600 randomised rows" in str(audit(BARE, randomised=mostly_shared))
+
+
+def test_averaged_runs_predict_the_mean_of_their_latent_ratings():
+    models = [fit(BARE, "bayes", epochs=8, seed=seed) for seed in (0, 1)]
+    states, cells = [m.predictor.learned.state for m in models], models[0].coding.cells(TEST)
+    *runs, both = (Posterior(s, cells.shape).latent(cells) for s in (*states, _averaged(*states)))
+    for link in LINKS:
+        assert both[link] == approx((runs[0][link] + runs[1][link]) / 2, abs=1e-4)

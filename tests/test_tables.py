@@ -4,13 +4,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jupytext
 import pandas as pd
 import pytest
+from jupytext.config import load_jupytext_config
 
 from recsys_book.report import page
 from recsys_book.report.page import NO_COMPARISON
 from recsys_book.tables import Table, tables
 from recsys_core import RecsysError
+
+
+def test_each_notebook_equals_its_source_as_jupyterlab_requires():
+    for script in Path(__file__).parents[1].glob("notebooks/*.py"):
+        notebook, config = script.with_suffix(".ipynb"), load_jupytext_config(str(script))
+        written = jupytext.writes(jupytext.read(notebook), "py:percent", config=config)
+        assert written == script.read_text("utf-8")
 
 
 def test_a_chapter_runs_as_a_script():

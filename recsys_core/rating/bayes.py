@@ -33,6 +33,21 @@ def _shift(posterior: Posterior, found: Latent, link: str, mean: float) -> float
     return minimize_scalar(miss, bounds=(-4, 4)).x
 
 
+def _averaged(first: State, second: State) -> State:
+    """The arrays whose f is the mean of two runs' on the same rows."""
+    found = dict(first)
+    for name in (name for name in first if name.startswith(LINKS)):
+        a, b = first[name], second[name]
+        if a.ndim == 2:  # a bias, and then factors, which each run has rotated in its own way
+            factors = np.hstack([a[:, 1:], b[:, 1:]]) * 0.5**0.5
+            found[name] = np.column_stack([(a[:, 0] + b[:, 0]) / 2, factors])
+        elif "variance" in name:  # each run has a latent scale of its own
+            found[name] = ((a**0.5 + b**0.5) / 2) ** 2
+        else:
+            found[name] = (a + b) / 2
+    return found
+
+
 @dataclass(frozen=True, kw_only=True)
 class Bayes(Sampled):
     """Bayesian MF with time effects, whose priors are learned from who rated what.
@@ -82,20 +97,22 @@ class Bayes(Sampled):
         rows: Cells,
         level: NDArray[np.uint8],
         known: list[Floats],
-        before: dict[str, tuple[Chain, Floats]],
+        offsets: Latent,
+        ended: dict[str, Chain],
         seed: int,
         on_epoch: Callable[[], object],
     ) -> tuple[State, dict[str, Chain]]:
-        """Run the chains. `before` may give each link a chain to resume, and offsets to its f."""
+        """Run a chain for each link: afresh, or on from one that `ended`. `offsets` add to f."""
         order = np.argsort(rows.user, kind="stable")
         rows = rows.take(order)
         calendar = Calendar.of(rows) if self.calendar else None
         design = Design.of(rows, known, calendar)
         chains = self._chains(design, level[order], seed)
-        for link, (ended, offset) in before.items():
-            chains[link].resume(ended)
+        for link, chain in ended.items():
+            chains[link].resume(chain)
+        for link, offset in offsets.items():
             chains[link].error -= offset[order]
-        burn_in = self.epochs + self.epochs // 20 if before else self.epochs // 4
+        burn_in = self.epochs + self.epochs // 20 if ended else self.epochs // 4
 
         def sweep(half: int) -> None:
             for chain in [*chains.values()][half::2]:
@@ -130,7 +147,7 @@ class Bayes(Sampled):
             known = [np.zeros((size, 0), np.float32) for size in train.shape[:2]]
             known = features(rows, self.exposure, rng) if self.exposure else known
             kept: State = {"levels": levels}
-            state, chains = self._drawn(rows, level, known, {}, seed, on_epoch)
+            state, chains = self._drawn(rows, level, known, {}, {}, seed, on_epoch)
             if randomised is None:
                 return kept | state
 
@@ -148,9 +165,12 @@ class Bayes(Sampled):
             # Then it learns from the sample too, whose f is offset by the selection's mean effect.
             means = {"ordinal": levels[1][own].mean(), "linear": drawn.rating.mean()}
             added = np.r_[np.zeros(len(rows), np.float32), np.ones(drawn.known.sum(), np.float32)]
-            before = {n: (chains[n], _shift(posterior, found, n, means[n]) * added) for n in chains}
+            offsets = {n: _shift(posterior, found, n, means[n]) * added for n in chains}
             rows, level = rows.joined(drawn.take(drawn.known)), np.r_[level, own[drawn.known]]
-            return kept | self._drawn(rows, level, known, before, seed, on_epoch)[0]
+            # Running on helps a large log, and starting afresh a small one, so it does both.
+            resumed = self._drawn(rows, level, known, offsets, chains, seed + 1, on_epoch)[0]
+            fresh = self._drawn(rows, level, known, offsets, {}, seed + 2, on_epoch)[0]
+            return kept | _averaged(resumed, fresh)
 
     def scorer(self, state: State, shape: tuple[int, int, int]) -> Posterior:
         return Posterior(state, shape)

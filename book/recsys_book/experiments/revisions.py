@@ -29,5 +29,5 @@ REVISIONS = {
     "audit": 4,
     "future": 1,
     "remedy": 1,
-    "correction": 1,
+    "correction": 2,
 }

@@ -230,7 +230,8 @@ def search_spaces(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     spaces: dict[tuple[str, str], dict[str, None]] = {}
     for row in (part.row for outcome in outcomes for part in outcome.searches() if part.tried):
         for name, values in row.space().items():
-            owner = row.estimator if name in row.method.estimator.names() else row.model
+            weighting = row.estimator != "naive" and name in row.method.estimator.names()
+            owner = row.estimator if weighting else row.model
             spaces.setdefault((name, ", ".join(map(str, values))), {})[f"`{owner}`"] = None
     lines = [(f"`{name}`", values, ", ".join(owners)) for (name, values), owners in spaces.items()]
     return pd.DataFrame(lines, columns=["Setting", "Values", "Searched for"])
