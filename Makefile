@@ -37,6 +37,5 @@ bench: .venv-bench/installed
 .venv-bench/installed: EXTRAS := bench
 .venv/installed .venv-bench/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet torch==2.13.0
 	$(@D)/bin/pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@

@@ -82,7 +82,7 @@ page.table(
             "MAE": found.MAE,
             "Best other row": found.rival,
             "Its RMSE": found.theirs,
-            "Change, %": map(beyond.marked, found.change, found.sign),
+            "Change, %": map(beyond.marked, found.change, found.sign, strict=True),
         }
     ),
     "Test errors of Bayes, as means over seeds.",

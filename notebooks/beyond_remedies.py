@@ -142,7 +142,7 @@ if len(controls):
 # 2. **Learn from who rated what.** It needs nothing but the log, and it gained on all three. The default
 #    model does it.
 # 3. **Collect about 300 randomised ratings, and correct the likelihood.** By then every draw gained, on
-#    every log. With 30, the correction cost accuracy on Coat. Larger samples go on helping, since the model
+#    every log. With 30, it gained nothing on Coat, where a draw could do harm. Larger samples go on helping, since the model
 #    learns from their rows too. Where there was no selection, it did no harm.
 # 4. **With any other model, at least subtract its mean error on the sample.** That is most of what a sample
 #    gives. For TimeSVD++ it scored better than weights from the sample on two logs, and close on the third.

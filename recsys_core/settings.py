@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from recsys_core.data.log import Log
 from recsys_core.errors import InputError
@@ -14,7 +14,6 @@ from recsys_core.memory import require
 
 # For each hyper-parameter, the values that tuning may try, in order.
 Space = dict[str, tuple[Any, ...]]
-Parent = TypeVar("Parent", bound="Settings")
 
 
 def number(default: float | None, low: float, high: float = math.inf, none: bool = False) -> Any:
@@ -62,7 +61,7 @@ class Settings:
     def names(cls) -> list[str]:
         return [spec.name for spec in fields(cls)]
 
-    def narrowed(self, parent: type[Parent]) -> Parent:
+    def narrowed[Parent: Settings](self, parent: type[Parent]) -> Parent:
         """An instance of a parent class, with this one's values."""
         return parent(**{name: getattr(self, name) for name in parent.names()})
 

@@ -65,7 +65,7 @@ class ModelFile:
         about = json.loads(tensors.pop("about").tobytes())
         clock = Clock(**about["clock"] | {"edges": tuple(about["clock"]["edges"])})
         ids = pd.Index(about["users"]), pd.Index(about["items"])
-        users, items = map(_typed, ids, about.get("id_types", (None, None)))
+        users, items = map(_typed, ids, about.get("id_types", (None, None)), strict=True)
         coding = Coding(*ids, clock, (users, items))
         state, pairs = {}, {}
         for name, tensor in tensors.items():
@@ -100,6 +100,6 @@ def _checked_tensors(path: Path) -> tuple[State, int]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if _digest(tensors) == header["digest"]:
                 return tensors, header["format"]
-    except (SafetensorError, KeyError, json.JSONDecodeError):
+    except SafetensorError, KeyError, json.JSONDecodeError:
         pass
     raise InputError(f"{path} is not a saved model, or is damaged")

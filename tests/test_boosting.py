@@ -153,7 +153,7 @@ def test_the_printed_reading_is_the_update_that_the_proofs_check(model):
 def test_only_the_intended_reading_favours_hard_pairs(reading, low, high):
     ranker, learned, errors = boosted("cfboost", reading)
     weights = Weights(TRAIN.shape, np.random.default_rng(0))
-    for grid in map(Grid.of, learned.state["user_error"], learned.state["item_error"]):
+    for grid in map(Grid.of, learned.state["user_error"], learned.state["item_error"], strict=True):
         weights.multiply(grid, ranker.update(grid, 0, errors[0].size))
     weight, hardness = np.exp(weights.user @ weights.item.T), errors.mean(axis=0)
     hard, easy = (hardness > np.quantile(hardness, 0.9)), (hardness < np.quantile(hardness, 0.1))

@@ -15,11 +15,11 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Install PyTorch's CPU build
         run: |
           python -m venv .venv
-          .venv/bin/pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+          .venv/bin/pip install torch --index-url https://download.pytorch.org/whl/cpu
       - run: .ci/run
       - uses: actions/upload-pages-artifact@v3
         with:

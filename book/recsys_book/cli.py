@@ -96,7 +96,7 @@ def _settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def _read(path: Path, reading: dict, log: "Log | None" = None) -> "Log":
+def _read(path: Path, reading: dict, log: Log | None = None) -> Log:
     """Read a log, or rows that were held out from one, and say what was understood."""
     from recsys_core.data.reading import read_held_out, read_log
 
@@ -105,7 +105,7 @@ def _read(path: Path, reading: dict, log: "Log | None" = None) -> "Log":
     return rows
 
 
-def _sample(path: Path | None, reading: dict, log: "Log") -> "Log | None":
+def _sample(path: Path | None, reading: dict, log: Log) -> Log | None:
     """A randomised sample is read as its log was, but it needs no propensities."""
     return _read(path, reading | {"propensity": "none"}, log) if path else None
 

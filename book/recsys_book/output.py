@@ -39,7 +39,7 @@ def say(text: str, out: Path | None = None) -> None:
     print(text, file=sys.stderr if out is None or is_stream(out) else sys.stdout)
 
 
-def write(table: "pd.DataFrame", out: Path, raw_ids: bool) -> None:
+def write(table: pd.DataFrame, out: Path, raw_ids: bool) -> None:
     from recsys_core.data.writing import TYPED, guarded, table_format, write_table
 
     safe = table if raw_ids or table_format(out) in TYPED else guarded(table)

@@ -40,7 +40,7 @@ class Table(pd.DataFrame):
     """A DataFrame whose `to_latex` compiles under pdflatex, with the package booktabs."""
 
     @property
-    def _constructor(self) -> type["Table"]:
+    def _constructor(self) -> type[Table]:
         return Table
 
     def to_latex(self, buf: Any = None, **options: Any) -> str | None:

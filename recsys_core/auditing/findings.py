@@ -51,7 +51,7 @@ class Findings:
     arrays: dict[str, Any]
 
     @property
-    def future(self) -> "Findings | None":
+    def future(self) -> Findings | None:
         """The same measurements on the latest tenth of the log, if it was split by time."""
         if "future" not in self.about:
             return None
@@ -153,7 +153,7 @@ class Findings:
             text + (f", and {new.value[YOURS]:.3f} for your lists." if YOURS in new.index else ".")
         ]
 
-    def _lead(self, future: "Findings") -> list[str]:
+    def _lead(self, future: Findings) -> list[str]:
         """Advice on lists from the future. The random split advises only if the future cannot."""
         found = [*future._lists("lists in the future"), *future._new_users()]
         found += [f"In the future, {text}" for text in future.about["caveats"] if text]

@@ -22,11 +22,11 @@ class Groups:
     place: NDArray
 
     @classmethod
-    def fifths(cls, values: NDArray) -> "Groups":
+    def fifths(cls, values: NDArray) -> Groups:
         return cls(list(FIFTHS), equal_groups(values))
 
     @classmethod
-    def by_attribute(cls, attribute: pd.Series, ids: pd.Index, side: str) -> "Groups":
+    def by_attribute(cls, attribute: pd.Series, ids: pd.Index, side: str) -> Groups:
         rows = codes_of(attribute.index, ids)
         if (rows < 0).all():
             raise InputError(f"no id in the table of {side} attributes is in the log")

@@ -31,15 +31,15 @@ class Box:
     pair: Tensor | None = None
 
     @classmethod
-    def of(cls, weight: Floats, chance: Selection, gamma_item: float, gamma_time: float) -> "Box":
+    def of(cls, weight: Floats, chance: Selection, gamma_item: float, gamma_time: float) -> Box:
         item, time = from_numpy(chance.item), from_numpy(chance.time)
         return cls(from_numpy(weight), item, time, gamma_item, gamma_time)
 
-    def with_pairs(self, cells: Cells) -> "Box":
+    def with_pairs(self, cells: Cells) -> Box:
         """This box, with `pair` taken from its rows' cells."""
         return replace(self, pair=from_numpy(cells.pair_numbers()))
 
-    def take(self, rows: Tensor) -> "Box":
+    def take(self, rows: Tensor) -> Box:
         return replace(
             self,
             weight=self.weight[rows],

@@ -5,8 +5,6 @@ has an unknown id, so that rule is the model's. Methods import torch's modules o
 called, so a plain fit, or opening a saved model, does not wait for it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 

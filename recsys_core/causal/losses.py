@@ -6,8 +6,6 @@ or its probability under cross-entropy, where `prediction` is a logit. Detach wh
 two you are not training.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

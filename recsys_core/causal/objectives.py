@@ -40,7 +40,7 @@ class Batch:
         rows, cells = predictions.split([len(self.prediction), len(self.cell_prediction)])
         return replace(self, prediction=rows, cell_prediction=cells)
 
-    def at_worst(self, adversary: Adversary | None, row_losses: "Loss") -> Self:
+    def at_worst(self, adversary: Adversary | None, row_losses: Loss) -> Self:
         """This batch with the weights that the adversary, if there is one, gives these losses."""
         if adversary is None:
             return self

@@ -42,7 +42,7 @@ class Cells:
         """Each cell's day, as `Clock.days` gives it."""
         return self.day if len(self.day) else np.full(len(self), np.nan, np.float32)
 
-    def joined(self, other: "Cells") -> "Cells":
+    def joined(self, other: Cells) -> Cells:
         """These cells followed by `other`. If both have ratings, those are kept, with the days."""
         cells = Cells(
             np.concatenate([self.user, other.user]),
@@ -160,7 +160,7 @@ class Selection:
     item: Floats
     time: Floats
 
-    def take(self, rows: NDArray | slice) -> "Selection":
+    def take(self, rows: NDArray | slice) -> Selection:
         return Selection(self.item[rows], self.time[rows])
 
 

@@ -45,7 +45,7 @@ class Clock:
         return cls("bins", tuple(first + (last - first) * k / bins for k in range(1, bins)))
 
     @classmethod
-    def of(cls, log: Log, kind: Literal["bins", "weekday"] = "bins", zone: str = "UTC") -> "Clock":
+    def of(cls, log: Log, kind: Literal["bins", "weekday"] = "bins", zone: str = "UTC") -> Clock:
         """The clock for a log. A log without times has one time id."""
         clock = cls(kind, zone=zone)
         if log.timestamp is None or np.isnan(log.timestamp).all():

@@ -59,7 +59,7 @@ class History:
         user = np.repeat(np.arange(len(users), dtype=np.int32), sizes)
         return replace(rows, user=user, shape=(len(users), self.shape[1]))
 
-    def followed_by(self, newer: "History") -> Self:
+    def followed_by(self, newer: History) -> Self:
         """With rows that replace any of the same pair. Those without a time count as the latest."""
         time = np.r_[self.time, np.nan_to_num(newer.time, nan=np.inf)]
         user, item = np.r_[self.user, newer.user], np.r_[self.item, newer.item]

@@ -23,7 +23,7 @@ class Meaning:
     threshold: float | None = None
 
     @classmethod
-    def of(cls, values: Doubles | None, scale: tuple[float, float] | None = None) -> "Meaning":
+    def of(cls, values: Doubles | None, scale: tuple[float, float] | None = None) -> Meaning:
         """The meaning of values in which NaN is "seen, not rated". A `scale` makes them ratings."""
         if values is None or not len(values := values[~np.isnan(values)]):
             return cls()

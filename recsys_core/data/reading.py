@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from recsys_core.data.reader.options import SKIP, Options, option
 from recsys_core.data.reader.ratings import ratings
 from recsys_core.errors import InputError
 
-LogSource: TypeAlias = str | Path | pd.DataFrame | pa.Table | Log
+type LogSource = str | Path | pd.DataFrame | pa.Table | Log
 MIN_SAMPLE = 10
 
 

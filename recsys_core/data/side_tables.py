@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -12,8 +12,8 @@ from recsys_core.data.reader import tables, values
 from recsys_core.data.reader.options import Options, option
 from recsys_core.errors import InputError
 
-TableSource: TypeAlias = str | Path | pd.DataFrame
-ItemSource: TypeAlias = TableSource | Iterable[object]
+type TableSource = str | Path | pd.DataFrame
+type ItemSource = TableSource | Iterable[object]
 
 
 @contextmanager

@@ -102,7 +102,7 @@ class Evaluator:
     cold: int
     shared: int
     future: bool = False
-    new: "Evaluator | None" = None
+    new: Evaluator | None = None
 
     @classmethod
     def of(cls, train: Log, test: Log, threshold: float | None, whole: Log | None = None) -> Self:

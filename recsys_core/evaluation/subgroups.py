@@ -45,7 +45,7 @@ def jaccard(rows: csr_array, others: csr_array | None = None) -> Iterator[csr_ar
 
 def mainstreamness(rows: csr_array) -> Doubles:
     """Each row's mean Jaccard similarity to the others."""
-    share = MOST_PAIRS / max(1, (np.bincount(rows.indices) ** 2).sum())
+    share = MOST_PAIRS / max(1, int((np.bincount(rows.indices) ** 2).sum()))
     chosen = np.random.default_rng(0).random(rows.shape[0]) < share
     others = diags_array(chosen, dtype=np.float32) @ rows
     others.eliminate_zeros()

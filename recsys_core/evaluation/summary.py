@@ -45,7 +45,7 @@ def group_mean(seeds: Sequence[ArrayLike], group: int | None = None, power: floa
 
 def group_values(sums: ArrayLike) -> Doubles:
     """Just each group's mean, from `group_sums`; 0 for an empty group."""
-    totals, counts = np.sum(sums, axis=2)
+    totals, counts = np.asarray(sums).sum(axis=2)
     return totals / counts.clip(1)
 
 

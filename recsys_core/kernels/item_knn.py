@@ -23,7 +23,7 @@ class SparseRows(NamedTuple):
     members: np.ndarray
 
     @classmethod
-    def of(cls, pairs: csr_array) -> "SparseRows":
+    def of(cls, pairs: csr_array) -> SparseRows:
         return cls(pairs.indptr.astype(np.uint64), pairs.indices.astype(np.uint32))
 
 

@@ -65,7 +65,7 @@ class Factors(NamedTuple):
     item_time_bias: Floats  # b_it
 
     @classmethod
-    def of(cls, times: int, **tables: Floats) -> "Factors":
+    def of(cls, times: int, **tables: Floats) -> Factors:
         drifts, chained = (len(tables[name]) > 0 for name in ("deviation", "time"))
         return cls(Form(unrolled(tables["user"]), (0,) * drifts, (0,) * chained), times, **tables)
 

@@ -85,7 +85,7 @@ class MultVAE(Iterative):
 
     def learner_from(
         self, state: State, train: csr_array, weight: NDArray, seed: int
-    ) -> "VAELearner":
+    ) -> VAELearner:
         from recsys_core.ranking.vae_learner import Recipe, VAELearner
 
         recipe = Recipe(*(getattr(self, name) for name in Recipe._fields))

@@ -34,7 +34,7 @@ class Feedback:
     """Room for fitted models that others may build on. The latest is always kept."""
     rows: History | None = None
     """The log behind `train`, if it has times or rows that are not positives."""
-    _cache: dict[tuple["Ranker", int], Learned] = field(default_factory=dict, init=False)
+    _cache: dict[tuple[Ranker, int], Learned] = field(default_factory=dict, init=False)
 
     @classmethod
     def trial(cls, train: History, held: History) -> Self:
@@ -43,7 +43,7 @@ class Feedback:
         valid = held.take(users[held.user] & items[held.item]).positives
         return cls(train.positives, valid, rows=train)
 
-    def fitted(self, ranker: "Ranker", seed: int) -> Learned:
+    def fitted(self, ranker: Ranker, seed: int) -> Learned:
         """`ranker.fit` on this data, cached, since several rankers build on one model.
 
         When the cache is full, the model that was used longest ago is dropped.

@@ -71,7 +71,7 @@ class Booster(LogisticMF):
         """Each round's weight in the final score, as a number or as a table over its grid."""
         raise NotImplementedError
 
-    def trained_as(self) -> "Booster":
+    def trained_as(self) -> Booster:
         """A booster with the same members, so that two which only score differently share a fit."""
         plain = replace(self, combine="rule", correction=0.0)
         if not self.reweight:
@@ -136,7 +136,7 @@ class Booster(LogisticMF):
         return Learned(state, self.epochs, notes=notes)
 
     def scorer(self, state: State, train: csr_array) -> Scores:
-        grids = list(map(Grid.of, state["user_error"], state["item_error"]))
+        grids = list(map(Grid.of, state["user_error"], state["item_error"], strict=True))
         tables = [np.full((1, 1), 1 / len(grids))] * len(grids)
         if self.combine == "rule":
             tables = self.member_weights(grids, state["epsilon"])

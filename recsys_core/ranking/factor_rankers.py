@@ -21,9 +21,7 @@ REGS = (0.001, 0.002, 0.004, 0.008, 0.015, 0.03, 0.06)
 
 
 class SGDLearner:
-    def __init__(
-        self, model: "Factors", loss: ranking_sgd.Loss, train: csr_array, seed: int
-    ) -> None:
+    def __init__(self, model: Factors, loss: ranking_sgd.Loss, train: csr_array, seed: int) -> None:
         self.loss, self.train, self.rng = loss, train, np.random.default_rng(seed)
         user, item = (table(rows, model.dim) for rows in train.shape)
         for part in (user, item):

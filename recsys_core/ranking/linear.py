@@ -37,7 +37,7 @@ class Popular(Ranker):
 
 
 class ALSLearner:
-    def __init__(self, model: "ALS", train: csr_array, seed: int) -> None:
+    def __init__(self, model: ALS, train: csr_array, seed: int) -> None:
         self.model = model
         self.load(train)
         self.user, self.item = (table(rows, model.dim) for rows in train.shape)

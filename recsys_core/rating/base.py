@@ -19,7 +19,7 @@ class Model(Settings):
     patience: int | None = number(4, 1, none=True)
     """Stop after this many epochs without progress on validation. None: run exactly `epochs`."""
 
-    def companion(self) -> "Model | None":
+    def companion(self) -> Model | None:
         """A model to train first, on the same objective, whose state `learner` then receives."""
         return None
 

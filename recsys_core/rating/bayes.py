@@ -157,8 +157,8 @@ class Bayes(Sampled):
                     kept[f"{name}.{side}"] = np.vstack([table, table.mean(axis=0)])
             posterior, drawn = Posterior(kept | state, train.shape), scale.standardise(randomised)
             found, own = posterior.latent(drawn), level_of(randomised.rating, tops)
-            sums, counts = (np.bincount(own, part, len(tops)) for part in (drawn.rating, None))
-            values = ((sums + levels[1]) / (counts + 1)).astype(np.float32)
+            sums, sizes = (np.bincount(own, part, len(tops)) for part in (drawn.rating, None))
+            values = ((sums + levels[1]) / (sizes + 1)).astype(np.float32)
             kept |= asdict(Correction.of(*posterior.evidence(found), own, values))
             levels[0, 0], levels[2, -1] = scale.low, scale.high  # the sample may reach further
 

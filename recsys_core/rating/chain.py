@@ -105,7 +105,7 @@ class _Vectors:
         self.root, counts = np.ones(len(features), np.float32), np.diff(side.starts)
         self.sparsest = np.flatnonzero(counts <= np.quantile(counts, 0.1))
 
-    def draw(self, other: "_Vectors", error: Floats, adapt: bool) -> None:
+    def draw(self, other: _Vectors, error: Floats, adapt: bool) -> None:
         centre = self.value.mean(axis=0)
         gain = self.precision / (self.precision * self.spreads + self.ridge)
         slopes = gain * (self.features.T @ self.value)
@@ -149,7 +149,7 @@ class Chain:
         self.sweeps, self.kept = 0, 0
         self.sums: State = {}
 
-    def resume(self, other: "Chain") -> None:
+    def resume(self, other: Chain) -> None:
         """Start where a chain on nearly the same rows ended. Only the time effects start again."""
         for own, ended in ((self.user, other.user), (self.item, other.item)):
             own.value, own.precision, own.ridge = ended.value, ended.precision, ended.ridge

@@ -23,7 +23,7 @@ class Totals(NamedTuple):
     m: Tensor
 
     @classmethod
-    def of(cls, weight: Tensor, codes: tuple[Tensor, ...], shape: tuple[int, ...]) -> "Totals":
+    def of(cls, weight: Tensor, codes: tuple[Tensor, ...], shape: tuple[int, ...]) -> Totals:
         n = torch.zeros(shape).index_put(codes, weight, accumulate=True)
         squares = torch.zeros(shape).index_put(codes, weight**2, accumulate=True)
         return cls(n, (squares / n).nan_to_num())

@@ -22,11 +22,11 @@ class Scale:
     high: float
 
     @classmethod
-    def of(cls, rating: Floats) -> "Scale":
+    def of(cls, rating: Floats) -> Scale:
         mean, spread = float(rating.mean(dtype=float)), float(rating.std(dtype=float))
         return cls(mean, spread or 1.0, float(rating.min()), float(rating.max()))
 
-    def covering(self, rating: Floats) -> "Scale":
+    def covering(self, rating: Floats) -> Scale:
         """With its range widened to hold these ratings too."""
         ends = [self.low, self.high, *rating.tolist()]
         return replace(self, low=min(ends), high=max(ends))

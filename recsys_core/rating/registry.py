@@ -1,6 +1,7 @@
 """Models and estimators by name, with their hyper-parameters in one flat mapping."""
 
 import inspect
+from annotationlib import Format
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +36,10 @@ def model_class(model: str | type) -> type:
 
 def _module_options(module: type) -> dict[str, Any]:
     """A module's hyper-parameters are its arguments after users, items and times."""
-    arguments = list(inspect.signature(module).parameters.values())
+    signature = inspect.signature(
+        module, annotation_format=Format.STRING
+    )  # types may be unimported
+    arguments = list(signature.parameters.values())
     if len(arguments) < 3 or any(part.default is part.empty for part in arguments[3:]):
         raise InputError(
             f"{module.__name__} must take (users, items, times), then only arguments with defaults"
@@ -51,7 +55,7 @@ class Method:
     estimator: type[Estimator]
 
     @classmethod
-    def named(cls, model: str | type, estimator: str | type) -> "Method":
+    def named(cls, model: str | type, estimator: str | type) -> Method:
         kind: type[Estimator] = find_class(
             estimator, ESTIMATORS, lambda own: issubclass(own, Estimator), "Estimator", "estimator"
         )

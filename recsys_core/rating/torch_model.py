@@ -46,13 +46,13 @@ class TorchModel(Model):
     device: str = "cpu"
     """Where torch runs the network."""
 
-    def network(self, shape: tuple[int, int, int], companion: State) -> "Module":
+    def network(self, shape: tuple[int, int, int], companion: State) -> Module:
         raise NotImplementedError
 
     def companion(self) -> Model:
         return Bias(bias_prior=self.start_bias_prior)
 
-    def _recipe(self, shape: tuple[int, int, int]) -> "Recipe":
+    def _recipe(self, shape: tuple[int, int, int]) -> Recipe:
         from recsys_core.rating.torch_learner import Recipe
 
         rates = self.learning_rate, self.dense_rate
@@ -79,7 +79,7 @@ class OwnModule(TorchModel):
     module: type
     options: dict[str, Any] = field(default_factory=dict)
 
-    def network(self, shape: tuple[int, int, int], companion: State) -> "Module":
+    def network(self, shape: tuple[int, int, int], companion: State) -> Module:
         return self.module(*shape, **self.options)
 
 
@@ -124,7 +124,7 @@ class CoNCARS(TorchModel):
         settings = {name.removeprefix(START): getattr(self, name) for name in names}
         return MF(dim=self.dim - 2, **settings)  # two coordinates carry the biases
 
-    def network(self, shape: tuple[int, int, int], companion: State) -> "Module":
+    def network(self, shape: tuple[int, int, int], companion: State) -> Module:
         from recsys_core.rating.concars import Network
 
         return Network(shape, self.dim, self.channels, companion if self.from_mf else None)

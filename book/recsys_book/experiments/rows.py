@@ -36,8 +36,8 @@ class Row:
     seeds: int
     fixed: dict[str, Any] = field(default_factory=dict)
     select: str = "rmse"
-    start: "Row | None" = None
-    relative: "Row | None" = None
+    start: Row | None = None
+    relative: Row | None = None
     origin: dict[str, Any] = field(default_factory=dict)
     """Where the search begins, if not at the defaults."""
     searched: Space | None = None
@@ -94,7 +94,7 @@ class Outcome:
     trials: list[Record]
     tried: int  # with any trials that diverged
     finals: list[Record]
-    before: tuple["Outcome", ...] = ()  # the searches of its start and its relative, with no finals
+    before: tuple[Outcome, ...] = ()  # the searches of its start and its relative, with no finals
 
     def metric(self, name: str, fifth: int | None = None) -> Folded:
         """Test RMSE or MAE, over all rows or one fifth of item-time frequency."""
@@ -105,7 +105,7 @@ class Outcome:
         """A ranker's NDCG, on a user axis, or MDG, on an item axis: overall or in one fifth."""
         return group_mean([record["arrays"][axis] for record in self.finals], fifth)
 
-    def searches(self) -> list["Outcome"]:
+    def searches(self) -> list[Outcome]:
         """This outcome and those that it started from."""
         return [self, *(part for outcome in self.before for part in outcome.searches())]
 

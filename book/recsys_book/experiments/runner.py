@@ -25,9 +25,9 @@ class _Tuning:
     def __init__(
         self,
         row: Row,
-        runner: "Runner",
-        start: "_Tuning | None",
-        relative: "_Tuning | None",
+        runner: Runner,
+        start: _Tuning | None,
+        relative: _Tuning | None,
         home: dict[str, str],
     ) -> None:
         self.labels = home | row.labels

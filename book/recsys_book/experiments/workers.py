@@ -30,7 +30,7 @@ def _set_up(leash: Connection) -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def attempt(job: "Job") -> Result:
+def attempt(job: Job) -> Result:
     """A failure is a result too, so that it stops no other job."""
     try:
         return job.run()
@@ -44,7 +44,7 @@ class Workers:
         far_end, self.leash = context.Pipe(duplex=False)
         self.pool = ProcessPoolExecutor(count, context, _set_up, (far_end,)) if count > 1 else None
 
-    def results(self, jobs: Sequence["Job"]) -> Iterator[tuple["Job", Result]]:
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Result]]:
         """Each job with its record or its error, as they finish."""
         if self.pool is None:
             yield from ((job, attempt(job)) for job in jobs)

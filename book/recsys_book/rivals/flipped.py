@@ -33,7 +33,7 @@ def predictions(
     try:
         import myfm
     except ImportError as error:
-        raise InputError(f"{error}; run pip install myfm 'setuptools<80'") from error
+        raise InputError(f"{error}; run pip install myfm") from error
 
     users, items, _ = train.shape
     rated = csr_array((np.ones(len(train)), (train.user, train.item)), (users, items))

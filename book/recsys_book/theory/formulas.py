@@ -20,7 +20,7 @@ class Propensities(NamedTuple):
     def joint(self) -> NDArray:
         return self.item[..., None] * self.time
 
-    def flattened(self, error: float) -> "Propensities":
+    def flattened(self, error: float) -> Propensities:
         """Wrong propensities: these at an `error` of 0, uniform ones at 1."""
         powers = (chance ** (1 - error) for chance in self)
         return Propensities(*(power / power.sum(axis=-1, keepdims=True) for power in powers))

@@ -158,7 +158,7 @@ class Study(World):
         value = losses.ips_loss(at(fitted, log), at(self.ratings, log), self.weight(log, self.true))
         return float(value) - float(self.errors(fitted, self.ratings).mean())
 
-    def with_rows(self, per_user: int) -> "Study":
+    def with_rows(self, per_user: int) -> Study:
         """The same world and model, with logs of another density."""
         other = replace(self, per_user=per_user)
         vars(other)["prediction"] = self.prediction

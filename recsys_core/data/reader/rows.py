@@ -82,7 +82,7 @@ def decoded(data: bytes, encoding: str | None) -> str:
     """Legacy code pages are not guessed: a wrong guess would respell ids."""
     try:
         text = data.decode(encoding or json.detect_encoding(data))
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         text = "\0"
     if "\0" in text:
         raise InputError(

@@ -45,7 +45,7 @@ def _frame(source: object) -> pd.DataFrame:
         return source
     try:
         return pa.table(source).to_pandas(integer_object_nulls=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"a log is a path, a frame or a Log, not {type(source).__name__}"
         ) from None

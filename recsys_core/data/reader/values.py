@@ -76,7 +76,7 @@ def ids(column: pd.Series) -> tuple[Codes, pd.Index, pd.Index]:
     """Each row's code; and the ids in order of first appearance, as text and as they were given."""
     try:
         raw_codes, raw = pd.factorize(column, use_na_sentinel=False)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise InputError(f"the {column.name} column holds lists, not one id a row") from None
     text = texts(pd.Series(raw))
     refuse(column, (text == "").to_numpy(bool)[raw_codes], "is blank")
