@@ -7,6 +7,6 @@ dependencies:
   - python=3.14
   - make
   - pip
-  - pytorch-cpu>=2.14
+  - pytorch-cpu
   - pip:
       - -e .[book,lab,test]

@@ -5,6 +5,8 @@ has an unknown id, so that rule is the model's. Methods import torch's modules o
 called, so a plain fit, or opening a saved model, does not wait for it.
 """
 
+from __future__ import annotations  # so that signatures can be read without torch
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 

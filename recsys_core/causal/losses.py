@@ -6,6 +6,8 @@ or its probability under cross-entropy, where `prediction` is a logit. Detach wh
 two you are not training.
 """
 
+from __future__ import annotations  # so that signatures can be read without torch
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

@@ -36,9 +36,7 @@ def model_class(model: str | type) -> type:
 
 def _module_options(module: type) -> dict[str, Any]:
     """A module's hyper-parameters are its arguments after users, items and times."""
-    signature = inspect.signature(
-        module, annotation_format=Format.STRING
-    )  # types may be unimported
+    signature = inspect.signature(module, annotation_format=Format.STRING)  # hints may not resolve
     arguments = list(signature.parameters.values())
     if len(arguments) < 3 or any(part.default is part.empty for part in arguments[3:]):
         raise InputError(
