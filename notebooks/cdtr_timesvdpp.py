@@ -24,7 +24,7 @@ scheduler = None  # the address of a Dask scheduler
 from recsys_book.experiments.cdtr import CDTR
 from recsys_book.report import chapter, comparison, page, plots
 
-study = chapter.begin(globals())
+study = chapter.begin(globals(), narrowing=["methods"])
 (outcomes,) = study.compare("cdtr_table1")
 frame = comparison.tidy(outcomes, {"method": "base"}, "cdtr_table1")
 ours = frame[frame.method.isin(CDTR)]

@@ -22,6 +22,11 @@ def test_each_notebook_equals_its_source_as_jupyterlab_requires():
         assert written == script.read_text("utf-8")
 
 
+def test_no_page_of_the_book_calls_itself_a_narrow_run():
+    for notebook in Path(__file__).parents[1].glob("notebooks/*.ipynb"):
+        assert "This run has only" not in notebook.read_text("utf-8")
+
+
 def test_a_chapter_runs_as_a_script():
     script = Path(__file__).parents[1] / "notebooks" / "beyond_leaderboards.py"
     assert "Gowalla" in subprocess.check_output([sys.executable, script], text=True)

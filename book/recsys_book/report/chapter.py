@@ -1,6 +1,7 @@
 """What every experiment chapter does at its start and at its end."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,14 +34,14 @@ def _recorded(experiments: tuple[str, ...]) -> list[dict[frozenset, Outcome]]:
     return [{} for _ in experiments]
 
 
-class _Chapter(Study):
+class _Narrow(Study):
     """A chapter's verdict may need rows that a narrow rerun lacks, so that opens with its own."""
 
     opened = False
 
     def compare(self, *experiments: str) -> list[list[Outcome]]:
         tables = super().compare(*experiments)
-        if self.opened or not any(self.wanted.values()):
+        if self.opened:
             return tables
         self.opened, lines = True, []
         recorded = _recorded(experiments) if self.plan.profile == "paper" else [{}] * len(tables)
@@ -61,12 +62,16 @@ class _Chapter(Study):
         return tables
 
 
-def begin(namespace: dict[str, Any]) -> Study:
-    """The study that a chapter's parameters describe, given its `globals()`."""
+def begin(namespace: dict[str, Any], narrowing: Sequence[str] = ("methods", "backbones")) -> Study:
+    """The study that a chapter's parameters describe, given its `globals()`.
+
+    A run is narrow if it sets one of `narrowing`.
+    """
     parameters(namespace)
     use_theme()
     names = inspect.signature(Study).parameters.keys() & namespace.keys()
-    return _Chapter(**{name: namespace[name] for name in names})
+    kind = _Narrow if any(namespace.get(name) for name in narrowing) else Study
+    return kind(**{name: namespace[name] for name in names})
 
 
 def live(chapter: str, experiment: str = "cdtr_live") -> None:
