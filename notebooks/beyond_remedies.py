@@ -157,11 +157,14 @@ if len(controls):
 # ## How the correction was designed
 #
 # We compared about forty variants on other simulated worlds, and on other thinnings of ML-1M,
-# ml-latest-small and Amazon. All three logs get one configuration. Their tests were seen for three forms of
-# step 3: new chains alone, the first chains alone, and both. We tried both because neither was best on every
-# test, and kept it because it did well on all five kinds of design log. Earlier prototypes had been scored on Coat, and suggested the clue from who rated what; Bayes itself was designed
-# with ML-1M and Coat in view. Putting the selection inside the Gibbs chain, even at the true rates, mixed
-# more slowly and was not kept. The weighted rows had no such design effort, and had a search in its place.
+# ml-latest-small and Amazon. All three logs here get one configuration, but we saw their tests for three
+# forms of step 3. New chains alone did better on Coat, and the first chains alone on ML-1M. That led us to
+# try their average, which we kept because it did well on all five kinds of design log.
+#
+# Earlier prototypes had been scored on Coat, and suggested the clue from who rated what; Bayes itself was
+# designed with ML-1M and Coat in view. Putting the selection inside the Gibbs chain, even at the true rates,
+# mixed more slowly and was not kept. The weighted rows had no such design effort, and had a search in its
+# place.
 #
 # ## Run it again
 #

@@ -24,12 +24,15 @@ COMMANDS = {
 @pytest.mark.parametrize("chapter", COMMANDS)
 def test_a_closing_command_runs_at_the_quick_profile(chapter, unfrozen, ratings_file, tmp_path):
     """The simulator stands in for any data set, and the folder of records is named by a number."""
-    command = re.sub(r"-p datasets \S+", "-p datasets Simulator", COMMANDS[chapter])
-    if "\nprofile = " in (ROOT / f"notebooks/{chapter}.py").read_text("utf-8"):
+    command, source = COMMANDS[chapter], (ROOT / f"notebooks/{chapter}.py").read_text("utf-8")
+    if "-p datasets" in command or "\ndatasets = [" in source:
+        command = re.sub(r" -p datasets \S+", "", command) + " -p datasets Simulator"
+    if "\nprofile = " in source:
         command += " -p profile quick -p results 2024"
     (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(shlex.split(command), check=True, cwd=tmp_path, env=os.environ | {"PATH": path})
+    env = os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"}  # two kernels' threads would spin
+    subprocess.run(shlex.split(command), check=True, cwd=tmp_path, env=env)
     outputs = [cell.get("outputs") for cell in nbformat.read(tmp_path / "rerun.ipynb", 4).cells]
     assert NO_COMPARISON not in str(outputs) and not re.search(r"\bnan\b", str(outputs))
     assert ("This run has only" in str(outputs)) == bool(re.search("methods|backbones", command))
