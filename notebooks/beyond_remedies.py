@@ -142,10 +142,11 @@ if len(controls):
 # 2. **Learn from who rated what.** It needs nothing but the log, and it gained on all three. The default
 #    model does it.
 # 3. **Collect about 300 randomised ratings, and correct the likelihood.** By then every draw gained, on
-#    every log. With 30, it gained nothing on Coat, where a draw could do harm. Larger samples go on helping, since the model
-#    learns from their rows too. Where there was no selection, it did no harm.
-# 4. **With any other model, at least subtract its mean error on the sample.** That is most of what a sample
-#    gives. For TimeSVD++ it scored better than weights from the sample on two logs, and close on the third.
+#    every log. With 30, it gained nothing on Coat, where a draw could do harm. Larger samples go on helping,
+#    since the model learns from their rows too. Where there was no selection, it did no harm.
+# 4. **With any other model, at least subtract its mean error on the sample.** For Bayes that gave about half
+#    of the correction's gain on Coat, and most of it on the other logs. For TimeSVD++ it scored better than
+#    weights from the sample on two logs, and close on the third.
 # 5. **If you log propensities, weight by them.** They helped on all three logs, with little to choose
 #    between IPS and DR. But they beat Bayes with no remedy only on ML-1M, where the rating alone selects.
 # 6. **Expect little from learned weights.** Here they gained once, and they hurt on the simulator. They do
