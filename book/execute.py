@@ -5,6 +5,7 @@ so a rerun that changes nothing leaves no diff.
 """
 
 import base64
+import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -41,6 +42,7 @@ def execute(script: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["JUPYTER_DEFAULT_PROVISIONER_NAME"] = "recsys-ipc"  # see recsys_book.provisioner
     scripts = [ROOT / "notebooks" / f"{name}.py" for name in sys.argv[1:]]
     scripts = scripts or sorted((ROOT / "notebooks").glob("*.py"))
     with ProcessPoolExecutor(2) as pool:

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 from recsys_book.cli import main
 from recsys_book.datasets.simulator import World
 from recsys_book.experiments.study import Study
+
+os.environ["JUPYTER_DEFAULT_PROVISIONER_NAME"] = "recsys-ipc"  # see recsys_book.provisioner
 
 
 def pytest_make_parametrize_id(val, argname):
