@@ -3,12 +3,19 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from recsys_book.cli import main
 from recsys_book.datasets.simulator import World
 from recsys_book.experiments.study import Study
 
 os.environ["JUPYTER_DEFAULT_PROVISIONER_NAME"] = "recsys-ipc"  # see recsys_book.provisioner
+
+# Every property test is seeded, and none fails for being slow on a busy machine.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 def pytest_make_parametrize_id(val, argname):

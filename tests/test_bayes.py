@@ -47,7 +47,7 @@ def test_drawn_vectors_follow_the_exact_posterior():
 
 
 @given(st.floats(-1.5, 1.5), st.floats(0.05, 0.95), st.integers(0, 2))
-@settings(max_examples=30, derandomize=True, deadline=None)
+@settings(max_examples=30)
 def test_a_latent_rating_is_a_truncated_normal_s_quantile(mean, luck, level):
     cuts, z = np.array([-30, -0.5, 1, 30]), floats(mean)
     gibbs.draw_latent(np.array([level], np.uint8), cuts, floats(luck), z, floats(0), floats(1))
@@ -126,7 +126,7 @@ def test_it_follows_the_rating_scale_on_one_thread_or_two(ratings, model, monkey
         max_size=25,
     )
 )
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=25)
 def test_any_small_log_gives_ratings_in_its_range(rows):
     log = pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp"]).astype(
         {"timestamp": float}

@@ -31,7 +31,7 @@ DATA, USERS = Feedback(SPLIT.train, SPLIT.valid), np.arange(300, dtype=np.int32)
 
 
 @given(st.integers(0, 99), st.integers(1, 30))
-@settings(max_examples=10, derandomize=True, deadline=None)
+@settings(max_examples=10)
 def test_neighbours_are_the_largest_cosines_and_slopes_their_ridge_regression(seed, count):
     dense = np.random.default_rng(seed).random((60, 25)) < 0.3
     near, cosine, slopes = item_neighbours(matrix(*dense.nonzero(), dense.shape), count)

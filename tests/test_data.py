@@ -22,7 +22,7 @@ MONDAY = pd.Timestamp("2024-01-01", tz="UTC").timestamp()
 HOUR = 3600
 SMALL = World(users=6, items=8, times=3, per_user=4)
 
-seeded = settings(derandomize=True, deadline=None, max_examples=30, database=None)
+seeded = settings(max_examples=30)
 small = st.integers(0, 4)
 
 

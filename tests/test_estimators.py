@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -99,7 +99,6 @@ def test_dr_goes_on_from_its_imputer_s_learner_unless_told_not_to():
     st.lists(st.just(0) | st.floats(1e-6, 1e6), min_size=1, max_size=60).filter(any),
     st.floats(1, 20),
 )
-@settings(derandomize=True)
 def test_the_cap_is_the_largest_weight_over_the_mean_after_rescaling(raw, cap):
     raw = np.array(raw, float)
     found, least = capped(raw, cap), len(raw) / np.count_nonzero(raw)  # a 0 cannot be raised

@@ -124,7 +124,7 @@ def test_pandas_numbered_header(write):
 
 
 @given(st.lists(st.text('ab "', min_size=1, max_size=6), min_size=3, max_size=9))
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=40)
 def test_a_quote_in_a_tab_separated_file_is_text(write, names):
     text = "".join(f"u{n}\t{name}\ti{n}\n" for n, name in enumerate(names))
     assert len(read_log(write(text), user=1, item=3)) == len(names)

@@ -22,7 +22,7 @@ def model(ratings):
 
 
 @given(st.floats(0.01, 200), st.floats(-100, 100))
-@settings(max_examples=5, derandomize=True, deadline=None)
+@settings(max_examples=5)
 def test_predictions_follow_the_rating_scale(ratings, model, scale, shift):
     moved = fit(ratings.assign(rating=ratings.rating * scale + shift), "timesvdpp")
     assert (moved.predict(ratings) - shift) / scale == approx(model.predict(ratings), abs=0.02)

@@ -42,7 +42,7 @@ def ndcg(*arguments):
 
 
 @given(st.lists(st.integers(0, 6), min_size=2, max_size=40), st.floats(0.01, 0.99))
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 def test_a_cut_parts_no_equal_times_and_comes_nearest_to_the_share(days, share):
     log = pd.DataFrame(
         {"user": 0, "item": range(len(days)), "timestamp": START + DAY * np.array(days)}
@@ -182,7 +182,7 @@ def test_the_command_line_takes_a_history_candidates_and_repeats(recsys, model, 
 
 
 @given(st.integers(0, 99))
-@settings(max_examples=5, derandomize=True, deadline=None)
+@settings(max_examples=5)
 def test_followers_count_each_row_s_context(seed):
     rng, counts = np.random.default_rng(seed), np.zeros((25, 25))
     user, item = np.nonzero(rng.random((12, 25)) < 0.6)

@@ -20,7 +20,7 @@ from recsys_core.evaluation import lists
 from recsys_core.evaluation.gains import gains
 from recsys_core.evaluation.subgroups import equal_groups, mainstreamness
 
-seeds = settings(max_examples=25, derandomize=True, deadline=None)
+seeds = settings(max_examples=25)
 
 
 def sparse(dense):

@@ -32,7 +32,7 @@ from recsys_core.data.cells import Cells, Selection
 from recsys_core.data.clock import Clock
 from recsys_core.errors import InputError
 
-seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
+seeded = settings(max_examples=25)
 
 STUDY = Study(100, 40, 3, 10, item_bias=0.5, time_bias=0.5)
 LOG = STUDY.sample(1, replacement=True)

@@ -18,7 +18,7 @@ from recsys_core.rating.training import train
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 4), st.integers(1, 300))
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=40)
 def test_a_schedule_holds_each_term_once_and_its_diagonals_share_nothing(users, items, times, rows):
     rng, shape = np.random.default_rng(rows), (users, items, times)
     user, item, time = (rng.integers(size, size=rows, dtype=np.int32) for size in shape)

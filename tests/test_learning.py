@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from recsys_core.errors import Diverged
@@ -53,7 +53,6 @@ def test_when_training_stops_and_what_it_keeps(errors, patience, options, kept, 
 
 
 @given(st.lists(st.integers(-5, 5), min_size=2, max_size=30), st.integers(1, 5), st.integers(0, 2))
-@settings(derandomize=True, deadline=None)
 def test_the_kept_state_is_the_best_that_was_checked(errors, patience, min_gain):
     learned, epochs = run(errors, patience, min_gain=min_gain)
     assert learned.curve == errors[1 : epochs + 1]

@@ -15,7 +15,7 @@ from recsys_core.causal import losses
 from recsys_core.causal.adversary import Box, MLPAdversary, TableAdversary, stretch
 from recsys_core.data.cells import Cells
 
-seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
+seeded = settings(max_examples=25)
 seeds, gammas = st.integers(0, 2**32 - 1), st.floats(1, 5)
 
 

@@ -15,7 +15,7 @@ from recsys_core.data.positives import is_positive
 from recsys_core.errors import InputError
 
 ROWS = 400
-seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
+seeded = settings(max_examples=25)
 
 
 def log_of(values=None, name="rating", **more):

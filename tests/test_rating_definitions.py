@@ -186,7 +186,7 @@ def test_a_step_that_would_overshoot_is_shortened():
 
 
 @given(st.sampled_from([4, 8, 16]), st.integers(2, 5), st.integers(0, 99))
-@settings(max_examples=10, derandomize=True, deadline=None)
+@settings(max_examples=10)
 def test_concars_s_fast_network_is_its_definition(dim, channels, seed):
     torch.manual_seed(seed)
     shape = (6, 5, 3)

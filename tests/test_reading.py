@@ -29,7 +29,7 @@ CLEAN = pd.read_csv(io.StringIO(CSV), dtype={"user": str, "item": str, "timestam
 JULY_5 = datetime(2020, 7, 5, tzinfo=UTC).timestamp()
 DAY = 86_400
 
-seeded = settings(derandomize=True, deadline=None, max_examples=30, database=None)
+seeded = settings(max_examples=30)
 
 
 def rows(log):
@@ -235,7 +235,7 @@ def test_a_broken_row_is_reported_by_line(write, row, good):
     ),
     st.sampled_from(["\n", "\r\n", "\r"]),
 )
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 def test_reading_at_once_is_reading_row_by_row(write, title, header, more, end):
     path = write((title + header + BODY + "\n".join(more)).replace("\n", end))
 

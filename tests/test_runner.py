@@ -41,7 +41,6 @@ def timeless(records):
 
 
 @given(st.integers(0, 6), st.integers(0, 6), st.integers(1, 60))
-@settings(derandomize=True)
 def test_a_search_spends_its_budget_on_distinct_points_and_finds_a_bowl_s_floor(x, y, trials):
     search = Search({"x": tuple(range(7)), "y": tuple(range(7))}, {"x": 3, "y": 3}, trials)
     while point := search.pending:
@@ -51,7 +50,6 @@ def test_a_search_spends_its_budget_on_distinct_points_and_finds_a_bowl_s_floor(
 
 
 @given(st.floats(-6, 6), st.floats(-6, 1), st.integers(1, 12))
-@settings(derandomize=True)
 def test_a_thorough_search_varies_everything_and_follows_a_winner_off_its_grid(x, y, trials):
     space = {"x": (0.5, 1.0, 2.0), "y": (0.5, 1.0, 2.0), "cap": (2.0, 4.0), "idle": (False, True)}
     start = {"x": 1.0, "y": 1.0, "cap": 4.0, "idle": False}
@@ -216,7 +214,7 @@ def test_an_altered_record_is_refused_and_a_forged_one_fails_verification(run, t
 
 
 @given(st.integers(0, 999))
-@settings(max_examples=20, derandomize=True)
+@settings(max_examples=20)
 def test_the_paired_test_is_scipy_s_on_equal_folds(seed):
     new, old = np.random.default_rng(seed).random((2, 1, 20))
     change = paired_change(Folded(new, np.ones(20)), Folded(old, np.ones(20)))

@@ -94,7 +94,7 @@ def test_the_ideal_loss_takes_logged_propensities():
     assert table.mean_weight["IPS"] == approx(world.times, rel=0.15)  # the chances cover the time
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
+@settings(max_examples=10)
 @given(st.lists(st.floats(-1, 1), min_size=2, max_size=6))
 def test_a_correction_recovers_any_rates(rates):
     rng, values = np.random.default_rng(0), np.linspace(-1, 1, len(rates), dtype=np.float32)

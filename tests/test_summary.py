@@ -19,7 +19,7 @@ FIGURES = ["value", "margin", "count"]
 
 
 @given(st.integers(0, 999), st.integers(1, 4))
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=20)
 def test_over_equal_folds_the_margin_is_a_t_interval_of_their_means(seed, each):
     values = np.random.default_rng(seed).random((each, FOLDS))
     sums = group_sums(values.ravel(), np.zeros(values.size, int), 1, np.arange(values.size) % FOLDS)

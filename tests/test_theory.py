@@ -29,7 +29,7 @@ from recsys_book.theory.worst_case import climb, closed_form, inside
 from recsys_core.errors import InputError
 from recsys_core.ranking.boost_rules import cfadaboost_update, cfboost_update, reweight
 
-seeded = settings(derandomize=True, deadline=None, max_examples=20, database=None)
+seeded = settings(max_examples=20)
 HALF = ["1/2", "1/2"]
 SKEWED = SmallWorld.of(["2/3", "1/3"], loss=[0, 1])
 
